@@ -1,0 +1,1 @@
+"""What every part shares: image intake, result types, model files and threads."""

@@ -1,0 +1,1 @@
+"""The Hough forest detector, a file for each step."""
