@@ -1,0 +1,5 @@
+"""Landmarks by Bayesian inference: Gabor jets, a shape prior and Sequential Monte Carlo."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,3 @@
+from .alignment import Alignment, align, procrustes
+
+__all__ = ["Alignment", "align", "procrustes"]
