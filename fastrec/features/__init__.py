@@ -1,0 +1,6 @@
+"""Local features (Gabor bank, dense SIFT), and scikit-learn transformers that describe whole objects."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi, and each is imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
