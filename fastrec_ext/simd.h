@@ -121,6 +121,15 @@ SIMD void f_transpose(f32x8 *m) {
 }
 #endif
 
+/* A load that stays in a register. GCC would read the memory again for each use. */
+SIMD f32x8 f_load_once(const float *p) {
+    f32x8 a = f_load(p);
+#if defined(__AVX2__) && defined(__GNUC__)
+    __asm__("" : "+x"(a));
+#endif
+    return a;
+}
+
 #undef A
 #undef B
 #undef C

@@ -10,6 +10,7 @@ cdef extern from "simd.h" nogil:
 
     f32x8 f_set(float x)
     f32x8 f_load(const float* p)
+    f32x8 f_load_once(const float* p)
     f32x8 f_gather(const float* p, i32x8 a)
     f32x8 f_add(f32x8 a, f32x8 b)
     f32x8 f_sub(f32x8 a, f32x8 b)
