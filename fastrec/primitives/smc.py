@@ -1,0 +1,120 @@
+"""The two steps of Sequential Monte Carlo that every model shares: reweighting and resampling."""
+
+import math
+import operator
+import random
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import fastrec_ext as ext
+from fastrec.core.limits import MAX_SMC_WEIGHTS
+from fastrec.primitives.arrays import as_real
+
+__all__ = ["METHODS", "Weights", "effective_sample_size", "resample", "reweight"]
+
+METHODS = ("systematic", "stratified", "residual", "multinomial")
+
+_entropy = random.SystemRandom()  # it has no state, so forked processes do not repeat each other
+
+
+class Weights(NamedTuple):
+    """The particles' weights after an observation."""
+
+    weights: np.ndarray
+    """(n,), summing to 1."""
+    log_weights: np.ndarray
+    """(n,), their logarithms, which stay exact where `weights` underflow. Pass them to the next `reweight`."""
+    ess: float
+    """The effective sample size, from 1 to n."""
+    log_evidence: float
+    """The log of the likelihood's mean under the earlier weights. Its sum over steps is the model's log evidence."""
+
+
+def reweight(log_weights: ArrayLike, log_likelihood: ArrayLike) -> Weights:
+    """Multiply each particle's weight by its likelihood, and normalise, all in the log domain.
+
+    Both arguments are (n,) and may hold -inf. `log_weights` need not be normalised: zeros mean equal weights.
+    """
+    before, likelihood = _as_vector(log_weights, "log_weights"), _as_vector(log_likelihood, "log_likelihood")
+    n = len(before)
+    if len(likelihood) != n:
+        raise ValueError(f"there are {n} log_weights but {len(likelihood)} values of log_likelihood")
+    after, weights = np.empty(n), np.empty(n)
+    ess, log_evidence = ext.smc.reweight(before, likelihood, after, weights)
+    if not math.isfinite(log_evidence):
+        for name, values in (("log_weights", before), ("log_likelihood", likelihood)):
+            if not values.max() < np.inf:
+                raise ValueError(f"{name} holds NaN or +inf, at index {np.argmin(values < np.inf)}")
+        raise ValueError("every particle's weight is zero, or log_weights + log_likelihood overflows")
+    return Weights(weights, after, ess, log_evidence)
+
+
+def effective_sample_size(weights: ArrayLike) -> float:
+    """sum(weights)**2 / sum(weights**2), for (n,) weights on any scale."""
+    scaled = _rescale(_as_vector(weights, "weights"))
+    return float(scaled.sum() ** 2 / np.square(scaled).sum())
+
+
+def resample(
+    weights: ArrayLike,
+    method: str = "systematic",
+    random_state: "int | np.random.Generator | np.random.RandomState | None" = None,
+    *,
+    size: int | None = None,
+) -> np.ndarray:
+    """Draw particles in proportion to their weights.
+
+    Parameters
+    ----------
+    weights : (n,), not negative, on any scale.
+    method : one of `METHODS`. All are unbiased; "systematic" is the fastest and usually adds the least noise.
+    random_state : a seed, a NumPy generator (which is advanced), or None for fresh randomness.
+    size : how many to draw; n by default.
+
+    Returns
+    -------
+    (size,) int64 indices. The systematic and stratified schemes give them in ascending order.
+    """
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
+    values = _as_vector(weights, "weights")
+    n = len(values)
+    if size is not None and not 0 <= size <= MAX_SMC_WEIGHTS:
+        raise ValueError(f"size must be from 0 to {MAX_SMC_WEIGHTS:,}, not {size}")
+    scheme, seed = METHODS.index(method), _draw_seed(random_state)
+    indices = np.empty(n if size is None else size, np.int64)
+    scratch = (np.empty(n), np.empty(n, np.int64)) if method in ("residual", "multinomial") else ()
+    if not ext.smc.resample(values, scheme, seed, indices, *scratch):
+        ext.smc.resample(_rescale(values), scheme, seed, indices, *scratch)
+    return indices
+
+
+def _as_vector(values: ArrayLike, name: str) -> np.ndarray:
+    array = np.asarray(values)
+    if array.ndim != 1 or not 0 < len(array) <= MAX_SMC_WEIGHTS:
+        raise ValueError(f"{name} must have shape (n,) with n from 1 to {MAX_SMC_WEIGHTS:,}, not {array.shape}")
+    return as_real(array, name)
+
+
+def _rescale(weights: np.ndarray) -> np.ndarray:
+    """The weights over their largest, so that their sum can neither overflow nor underflow."""
+    valid = (weights >= 0) & (weights < np.inf)
+    if not valid.all():
+        index = valid.argmin()
+        raise ValueError(f"weights must be finite and not negative, but weights[{index}] is {weights[index]}")
+    if not weights.any():
+        raise ValueError("the weights are all zero")
+    return weights / weights.max()
+
+
+def _draw_seed(random_state: "int | np.random.Generator | np.random.RandomState | None") -> int:
+    """The seed of the kernel's own stream. Making a NumPy generator would take longer than a small resampling."""
+    if random_state is None:
+        return _entropy.getrandbits(64)
+    if hasattr(random_state, "random"):
+        return int(random_state.random() * 2**53)
+    if not hasattr(random_state, "__index__"):
+        raise TypeError(f"random_state must be an integer, a NumPy generator or None, not {random_state!r}")
+    return operator.index(random_state) % 2**64

@@ -1,0 +1,57 @@
+/* Four-lane double-precision primitives, for kernels whose answers must match NumPy's. See simd.h. */
+#ifndef FASTREC_SIMD_DOUBLE_H
+#define FASTREC_SIMD_DOUBLE_H
+#include "simd.h"
+
+#ifdef __AVX2__
+typedef __m256d f64x4;
+#define F64(avx2, lane) { return avx2; }
+#else
+typedef struct { double v[4]; } f64x4;
+#define F64(avx2, lane) { f64x4 r; for (int i = 0; i < 4; i++) r.v[i] = (lane); return r; }
+#endif
+#define A a.v[i]
+#define B b.v[i]
+#define C c.v[i]
+
+SIMD f64x4 d_set(double x) F64(_mm256_set1_pd(x), x)
+SIMD f64x4 d_load(const double *p) F64(_mm256_loadu_pd(p), p[i])
+SIMD f64x4 d_load_f32(const float *p) F64(_mm256_cvtps_pd(_mm_loadu_ps(p)), p[i])
+SIMD f64x4 d_add(f64x4 a, f64x4 b) F64(_mm256_add_pd(a, b), A + B)
+SIMD f64x4 d_sub(f64x4 a, f64x4 b) F64(_mm256_sub_pd(a, b), A - B)
+SIMD f64x4 d_mul(f64x4 a, f64x4 b) F64(_mm256_mul_pd(a, b), A * B)
+SIMD f64x4 d_fma(f64x4 a, f64x4 b, f64x4 c) F64(_mm256_fmadd_pd(a, b, c), A * B + C)
+/* Where a is NaN, both give b. */
+SIMD f64x4 d_min(f64x4 a, f64x4 b) F64(_mm256_min_pd(a, b), A < B ? A : B)
+SIMD f64x4 d_max(f64x4 a, f64x4 b) F64(_mm256_max_pd(a, b), A > B ? A : B)
+/* c, but zero where a > b. */
+SIMD f64x4 d_unless_above(f64x4 a, f64x4 b, f64x4 c)
+    F64(_mm256_andnot_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ), c), A > B ? 0 : C)
+
+#ifdef __AVX2__
+SIMD void d_store(double *p, f64x4 a) { _mm256_storeu_pd(p, a); }
+/* The doubles whose sign and exponent are the lowest 12 bits of each lane. */
+SIMD f64x4 d_low_bits_as_exponent(f64x4 a) {
+    return _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_castpd_si256(a), 52));
+}
+SIMD double d_sum(f64x4 a) {
+    __m128d two = _mm_add_pd(_mm256_castpd256_pd128(a), _mm256_extractf128_pd(a, 1));
+    return _mm_cvtsd_f64(_mm_add_sd(two, _mm_unpackhi_pd(two, two)));
+}
+#else
+SIMD void d_store(double *p, f64x4 a) { memcpy(p, a.v, sizeof a); }
+SIMD f64x4 d_low_bits_as_exponent(f64x4 a) {
+    uint64_t bits[4];
+    memcpy(bits, a.v, sizeof a);
+    for (int i = 0; i < 4; i++) bits[i] <<= 52;
+    memcpy(a.v, bits, sizeof a);
+    return a;
+}
+SIMD double d_sum(f64x4 a) { return (a.v[0] + a.v[2]) + (a.v[1] + a.v[3]); }
+#endif
+
+#undef A
+#undef B
+#undef C
+#undef F64
+#endif
