@@ -11,6 +11,7 @@ def filter_tile(
     members: np.ndarray,
     leaks: np.ndarray,
     rings: np.ndarray,
+    blurred: np.ndarray,
     rows: np.ndarray,
     out: np.ndarray,
 ) -> None: ...

@@ -9,13 +9,19 @@ A group is the filters at theta and pi - theta. With c and s the cosine and sine
 they are (cc - ss) + i (sc + cs) and (cc + ss) + i (sc - cs), so they share passes 1 and 2.
 """
 
+import numpy as np
+
 from libc.math cimport cos, sin
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from fastrec_ext.simd cimport (
-    f32x8, f_add, f_fma, f_fnma, f_load, f_mul, f_permute, f_set, f_store, f_store_pairs, f_sub, i32x8, i_load,
+    f32x8, f_add, f_fma, f_fnma, f_load, f_load_once, f_mul, f_permute, f_set, f_store, f_store_pairs, f_sub, i32x8,
+    i_load,
 )
+
+cdef enum:
+    MAX_TAPS = 16
 
 cdef int32_t[8] SWAP_PAIRS = [1, 0, 3, 2, 5, 4, 7, 6]
 cdef float[8] SIGN_OF_PAIRS = [-1, 1, -1, 1, -1, 1, -1, 1]
@@ -36,8 +42,8 @@ cdef void convolve(
         for offset in range(1, radius + 1):
             even_tap, odd_tap = f_set(taps[2 * offset]), f_set(taps[2 * offset + 1])
             for j in range(4):
-                before = f_load(source + x + 8 * j - offset * stride)
-                after = f_load(source + x + 8 * j + offset * stride)
+                before = f_load_once(source + x + 8 * j - offset * stride)
+                after = f_load_once(source + x + 8 * j + offset * stride)
                 even_sum[j] = f_fma(even_tap, f_add(before, after), even_sum[j])
                 odd_sum[j] = f_fma(odd_tap, f_sub(before, after), odd_sum[j])
         for j in range(4):
@@ -61,51 +67,61 @@ cdef void combine(
 
 
 cdef void interpolate(
-    const float* ring, Py_ssize_t pitch, Py_ssize_t oldest, const float* taps, Py_ssize_t n_taps, double phase,
-    const float* blurred, float leak, Py_ssize_t n, float* out,
+    const float* ring, Py_ssize_t pitch, Py_ssize_t oldest, const float* taps, Py_ssize_t n_taps, Py_ssize_t n_rows,
+    const float* turns, const float* blurred, float leak, Py_ssize_t n, float* out, Py_ssize_t out_pitch,
 ) noexcept nogil:
-    """n floats of exp(i phase) * sum(taps * the ring's rows) - leak * blurred."""
-    cdef f32x8 cosine = f_set(<float>cos(phase)), sine = f_mul(f_set(<float>sin(phase)), f_load(SIGN_OF_PAIRS)), tap
+    """n_rows rows of n floats: turn * sum(taps * the ring's rows) - leak * blurred, each with its own taps and turn.
+
+    All rows of one block of columns are made together, while that block of the ring is in the nearest cache.
+    """
+    cdef f32x8 signs = f_load(SIGN_OF_PAIRS), cosine, sine, value
     cdef i32x8 swap = i_load(SWAP_PAIRS)
     cdef f32x8[8] total
     cdef float[64] last
+    cdef const float* sources[MAX_TAPS]
+    cdef const float* source
     cdef float* target
-    cdef Py_ssize_t block, x, t, j, row
+    cdef Py_ssize_t block, x, y, t, j
+    for t in range(n_taps):
+        sources[t] = ring + (oldest + t) % n_taps * pitch
     for block in range((n + 63) // 64):
         x = 64 * block
-        for j in range(8):
-            total[j] = f_set(0)
-        row = oldest
-        for t in range(n_taps):
-            tap = f_set(taps[t])
+        for y in range(n_rows):
             for j in range(8):
-                total[j] = f_fma(tap, f_load(ring + row * pitch + x + 8 * j), total[j])
-            row = row + 1 if row + 1 < n_taps else 0
-        target = out + x if x + 64 <= n else &last[0]
-        for j in range(8):
-            tap = f_fma(f_permute(total[j], swap), sine, f_mul(total[j], cosine))
-            f_store(target + 8 * j, f_fnma(f_set(leak), f_load(blurred + x + 8 * j), tap))
-        if x + 64 > n:
-            memcpy(out + x, last, (n - x) * sizeof(float))
+                total[j] = f_set(0)
+            for t in range(n_taps):
+                value, source = f_set(taps[y * n_taps + t]), sources[t] + x
+                for j in range(8):
+                    total[j] = f_fma(value, f_load(source + 8 * j), total[j])
+            cosine, sine = f_set(turns[2 * y]), f_mul(f_set(turns[2 * y + 1]), signs)
+            source = blurred + y * pitch + x
+            target = out + y * out_pitch + x if x + 64 <= n else &last[0]
+            for j in range(8):
+                value = f_fma(f_permute(total[j], swap), sine, f_mul(total[j], cosine))
+                f_store(target + 8 * j, f_fnma(f_set(leak), f_load(source + 8 * j), value))
+            if x + 64 > n:
+                memcpy(out + y * out_pitch + x, last, (n - x) * sizeof(float))
 
 
 def filter_tile(
     const float[:, ::1] padded, Py_ssize_t top, Py_ssize_t left,
     const float[:, :, ::1] column_taps, const float[:, :, ::1] row_taps, const float[:, ::1] synthesis,
     const double[::1] carriers, const int32_t[:, ::1] members, const float[::1] leaks,
-    float[:, :, ::1] rings, float[:, ::1] rows, float[:, :, :] out,
+    float[:, :, ::1] rings, float[:, ::1] blurred, float[:, ::1] rows, float[:, :, :] out,
 ):
     """Fill `out` (n_filters, h, 2 w) with the responses of the tile that starts at padded[top, left].
 
     For each group: `column_taps` and `row_taps` (radius + 1, 2), the vertical frequency in `carriers`, the two
     filters' indices in `members` (-1 for none), and in `leaks` the share of the blurred image to take off. The blur
     is filter n_filters, and its group comes first. `synthesis` is (step, n_taps). The scratch arrays `rings`
-    (n_filters + 1, n_taps, 2 w) and `rows` (7, 2 w + 2 radius) are zero at first and have 128 floats to spare a row.
+    (n_filters + 1, n_taps, 2 w), `blurred` (step, 2 w) and `rows` (6, 2 w + 2 radius) are zero at first, and have
+    128 floats to spare in each row.
     """
     cdef Py_ssize_t n_filters = out.shape[0], height = out.shape[1], width = (out.shape[2] // 2 + 31) // 32 * 32
     cdef Py_ssize_t step = synthesis.shape[0], n_taps = synthesis.shape[1], radius = row_taps.shape[1] - 1
     cdef Py_ssize_t wide = (width + 2 * radius + 31) // 32 * 32, pitch = rows.shape[1]
-    cdef Py_ssize_t kept, y, first, group, side, member
+    cdef Py_ssize_t kept, y, first, n_rows, group, side, member
+    cdef float[:, ::1] turns = np.empty((step, 2), np.float32)
     with nogil:
         for kept in range((height + step - 1) // step + n_taps - 1):
             y = (kept - (n_taps - 1) // 2) * step
@@ -128,13 +144,19 @@ def filter_tile(
                             &rings[member, kept % n_taps, 0],
                         )
             first = (kept - n_taps + 1) * step
-            for y in range(max(first, 0), min(first + step, height)):
-                for group in range(members.shape[0]):
-                    for side in range(2):
-                        member = members[group, side]
-                        if member >= 0:
-                            interpolate(
-                                &rings[member, 0, 0], rings.shape[2], (kept + 1) % n_taps, &synthesis[y - first, 0],
-                                n_taps, carriers[group] * y, &rows[6, 0], leaks[group], out.shape[2],
-                                &out[member, y, 0] if member < n_filters else &rows[6, 0],
-                            )
+            if first < 0:
+                continue
+            n_rows = min(step, height - first)
+            for group in range(members.shape[0]):
+                for y in range(n_rows):
+                    turns[y, 0] = <float>cos(carriers[group] * (first + y))
+                    turns[y, 1] = <float>sin(carriers[group] * (first + y))
+                for side in range(2):
+                    member = members[group, side]
+                    if member >= 0:
+                        interpolate(
+                            &rings[member, 0, 0], rings.shape[2], kept + 1, &synthesis[0, 0], n_taps, n_rows,
+                            &turns[0, 0], &blurred[0, 0], leaks[group], out.shape[2],
+                            &out[member, first, 0] if member < n_filters else &blurred[0, 0],
+                            out.strides[1] // 4 if member < n_filters else blurred.shape[1],
+                        )

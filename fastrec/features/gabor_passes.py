@@ -116,11 +116,12 @@ def run_passes(
         level = float(piece[top : len(piece) - top : 4, left : left + width : 4].mean(dtype=float))
         padded = _aligned(piece.shape, np.empty)
         np.subtract(piece, np.result_type(piece, np.float32).type(level), out=padded, casting="same_kind")
-        row_floats = (2 * width + SPARE + 15) // 16 * 16
-        scratch = _aligned((7, row_floats + 2 * left), np.zeros)
+        row_floats = (2 * width + SPARE + 31) // 32 * 32 + 16  # an odd number of cache lines, so rows do not collide
+        scratch = _aligned((6, row_floats + 2 * left), np.zeros)
         for passes, responses in zip(envelopes, out[:, :, rows, columns], strict=True):
             rings = _aligned((len(responses) + 1, passes.synthesis.shape[1], row_floats), np.zeros)
-            ext.gabor.filter_tile(padded, top, left, *passes, rings, scratch, responses.view(np.float32))
+            blurred = _aligned((len(passes.synthesis), row_floats), np.zeros)
+            ext.gabor.filter_tile(padded, top, left, *passes, rings, blurred, scratch, responses.view(np.float32))
             if gain:
                 responses += np.complex64(gain * level)
 
