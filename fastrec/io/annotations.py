@@ -41,6 +41,12 @@ class Record(NamedTuple):
     def n_objects(self) -> int:
         return next((len(column) for column in (self.boxes, self.landmarks) if column is not None), 0)
 
+    def labelled_boxes(self) -> Iterator[tuple[str | None, list[float], bool]]:
+        """Each box with its label and whether it is ignored. The n objects come first."""
+        for boxes, labels, is_ignored in ((self.boxes, self.labels, False), (self.ignore, self.ignore_labels, True)):
+            for row, box in enumerate([] if boxes is None else boxes.tolist()):
+                yield None if labels is None else str(labels[row]), box, is_ignored
+
 
 # The column of `Annotations` that holds each field of `Record`.
 COLUMNS = {name: name for name in Record._fields} | {
