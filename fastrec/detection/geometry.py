@@ -1,0 +1,82 @@
+"""The sizes at which the detector works, all drawn from the training boxes."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastrec.core.boxes import extents, sizes
+from fastrec.core.limits import MAX_IMAGE_SIDE
+from fastrec.core.state import State
+from fastrec.features.pyramid import CELL
+
+PATCH = 5
+"""Cells along the side of a patch, the unit that votes."""
+LEVELS_PER_OCTAVE = 3
+# An object is scaled to about this many pixels: less if the small ones have less detail to give, to save time.
+WORKING_SIZE = (32, 48)
+# Objects smaller than this would be enlarged over five times, at great cost and with nothing to see.
+SMALLEST_OBJECT = 6
+MAX_REACH = 40
+# The search goes this far beyond the sizes seen in training.
+SIZE_MARGIN = (0.8, 2.0)
+# Where a photographer filled the frame with each object, its size in training says little, and the search is wider.
+FRAMED_SHARE = 0.45
+FRAMED_SHRINKAGE = 4
+
+
+@dataclass(frozen=True)
+class Geometry:
+    cells: float
+    """An object's size, the root of its box's area, in cells of the level that finds it."""
+    reach: tuple[int, int]
+    """The furthest that a vote goes in x and y, in cells."""
+    ranges: np.ndarray
+    """(n_classes, 2) least and greatest size searched for, in image pixels."""
+
+    @classmethod
+    def of(
+        cls, boxes: np.ndarray, classes: np.ndarray, framed: np.ndarray, rotation: float, limits: tuple[Any, Any]
+    ) -> "Geometry":
+        """From all training boxes, their class indices, whether each class is framed, and the user's size limits."""
+        seen = np.array([np.quantile(sizes(boxes[classes == c]), [0.02, 0.1, 0.98]) for c in range(len(framed))])
+        working = float(np.clip(seen[:, 1].min(), *WORKING_SIZE))
+        ranges = seen[:, ::2] * SIZE_MARGIN
+        widened = np.minimum(ranges[:, 0], np.maximum(seen[:, 0] / FRAMED_SHRINKAGE, working))
+        ranges[framed] = np.column_stack([widened, np.full(len(framed), MAX_IMAGE_SIDE)])[framed]
+        least, greatest = limits
+        if least is not None:
+            ranges[:, 0], ranges[:, 1] = least, np.maximum(ranges[:, 1], least)
+        if greatest is not None:
+            ranges[:, 0], ranges[:, 1] = np.minimum(ranges[:, 0], greatest), greatest
+        shapes = extents(boxes) / sizes(boxes)[:, None]
+        half = np.max([np.quantile(shapes[classes == c], 0.95, axis=0) for c in range(len(framed))], axis=0) / 2
+        half = np.minimum(half + half[::-1] * math.sin(math.radians(min(rotation, 90))), half.max())
+        reach_x, reach_y = np.clip(np.ceil(half * working / CELL), 2, MAX_REACH).astype(int).tolist()
+        return cls(working / CELL, (reach_x, reach_y), np.clip(ranges, SMALLEST_OBJECT, MAX_IMAGE_SIDE))
+
+    @cached_property
+    def finest(self) -> float:
+        """Image pixels to a working pixel, at the finest level."""
+        return float(self.ranges[:, 0].min()) / (self.cells * CELL)
+
+    @cached_property
+    def levels(self) -> list[tuple[float, list[int]]]:
+        """Each level's object size in image pixels, finest first, and the classes that are searched for there."""
+        steps = LEVELS_PER_OCTAVE * np.log2(self.ranges / self.ranges[:, 0].min())
+        first, last = np.round(steps).astype(int).T
+        wanted = [np.flatnonzero((first <= k) & (k <= last)).tolist() for k in range(last.max() + 1)]
+        smallest = float(self.ranges[:, 0].min())
+        return [(smallest * 2 ** (k / LEVELS_PER_OCTAVE), classes) for k, classes in enumerate(wanted) if classes]
+
+    def state(self) -> dict[str, Any]:
+        return {"cells": self.cells, "reach_x": self.reach[0], "reach_y": self.reach[1], "ranges": self.ranges}
+
+    @classmethod
+    def restore(cls, state: State, n_classes: int) -> "Geometry":
+        ranges = state.array("ranges", np.float64, (n_classes, 2), SMALLEST_OBJECT, MAX_IMAGE_SIDE)
+        state.require((ranges[:, 0] <= ranges[:, 1]).all(), "a range of sizes is reversed")
+        reach = state.integer("reach_x", 2, MAX_REACH), state.integer("reach_y", 2, MAX_REACH)
+        return cls(state.number("cells", 4, 16), reach, ranges)

@@ -1,0 +1,46 @@
+"""Choosing the set of objects: greedy MAP in the conditional random field, or the baseline of summed votes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import fastrec_ext as ext
+from fastrec.detection.hypotheses import Hypotheses
+
+MAX_OVERLAP = 0.5
+"""Two boxes with a greater IoU are one object."""
+CLAIM = 1.0
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The accepted hypotheses, best first."""
+
+    rows: np.ndarray
+    merits: np.ndarray
+    shares: np.ndarray
+    """The share of each one's support that better objects had left to it."""
+    overlaps: np.ndarray
+    """Its greatest IoU with a better object."""
+
+
+def select(
+    hypotheses: Hypotheses, unary: np.ndarray, gain_weight: float, overlap_weight: float, floor: float
+) -> Selection:
+    """Accept the hypothesis of greatest merit, hand its voters to it, and repeat until no merit reaches `floor`.
+
+        merit(h) = unary(h) + gain_weight * log(gain(h) / height(h)) - overlap_weight * IoU(h, accepted)
+        gain(h) = sum over voters i of max(0, s(i, h) - max over accepted g of s(i, g))
+
+    With both weights 0 the voters are never shared out, which is the Implicit Shape Model.
+    """
+    rows = np.flatnonzero(unary >= floor)
+    rows = rows[np.argsort(hypotheses.windows[rows, 0], kind="stable")]
+    n, support = len(rows), hypotheses.support[rows]
+    shares, overlaps, merits, order = np.ones(n), np.zeros(n), np.empty(n), np.empty(n, np.int64)
+    accepted = ext.greedy.select(
+        hypotheses.boxes[rows], hypotheses.windows[rows], support, unary[rows], gain_weight, overlap_weight, CLAIM,
+        MAX_OVERLAP, floor, np.zeros_like(support), shares, overlaps, merits, order,
+    )  # fmt: skip
+    order = order[::-1][:accepted]
+    return Selection(rows[order], merits[order], shares[order], overlaps[order])
