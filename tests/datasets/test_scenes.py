@@ -21,7 +21,7 @@ def test_boxes_and_landmarks_fit_the_drawn_objects(monkeypatch):
         rows, columns = ndimage.find_objects(drawn.astype(int))[0]
         np.testing.assert_allclose(box, [columns.start, rows.start, columns.stop, rows.stop], atol=1)
         depth = ndimage.distance_transform_edt(drawn) - ndimage.distance_transform_edt(~drawn)
-        assert np.abs(ndimage.map_coordinates(depth, points[2:, ::-1].T, order=1)).max() < 2  # on the wings' outline
+        assert np.abs(ndimage.map_coordinates(depth, points[[3, 4, 7, 8], ::-1].T, order=1)).max() < 1.5  # the tips
 
 
 def test_options():
