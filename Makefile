@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: build demo test lint clean
+.PHONY: build demo test fuzz lint clean
 
 build: $(VENV)/.installed
 	$(BIN)/python setup.py --quiet build_ext --inplace
@@ -19,6 +19,13 @@ lint: $(VENV)/.installed $(VENV)/.group-lint $(VENV)/.group-test
 	$(BIN)/ruff format --check .
 	$(BIN)/cython-lint fastrec_ext
 	$(BIN)/mypy
+
+# An input that finds a fault is kept in build/fuzz.
+FUZZ_SECONDS ?= 600
+FUZZ_OPTIONS = -max_total_time=$(FUZZ_SECONDS) -timeout=20 -rss_limit_mb=2048 -artifact_prefix=build/fuzz/
+fuzz: build $(VENV)/.group-fuzz
+	$(BIN)/python -m tests.fuzz.annotations build/fuzz/annotations $(FUZZ_OPTIONS)
+	$(BIN)/python -m tests.fuzz.models build/fuzz/models $(FUZZ_OPTIONS)
 
 clean:
 	rm -rf build dist wheelhouse fastrec_ext/*/*.so
