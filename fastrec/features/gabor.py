@@ -85,7 +85,9 @@ class GaborBank:
         pixels, scales = as_pixels(image), self._scales()
         shape = (len(scales), self.n_orientations, *pixels.shape[:2])
         if math.prod(shape) > MAX_RESPONSES:
-            raise ValueError(f"the responses would hold {math.prod(shape):,} values, over the limit of {MAX_RESPONSES:,}")
+            raise ValueError(
+                f"the responses would hold {math.prod(shape):,} values, over the limit of {MAX_RESPONSES:,}"
+            )
         out = np.empty(shape, np.complex64)
         run_passes(to_grey(pixels), [_passes(*scale, self.n_orientations) for scale in scales], out, self.n_jobs)
         return out.reshape(shape[0] * shape[1], *shape[2:])
@@ -118,7 +120,9 @@ class GaborBank:
         if sigmas.shape not in ((), wavelengths.shape):
             raise ValueError(f"sigma must be one number, or one for each of the {len(wavelengths)} wavelengths")
         if not ((sigmas >= MIN_SIGMA) & (sigmas <= MAX_FILTER_RADIUS / REACH)).all():
-            raise ValueError(f"sigma must be from {MIN_SIGMA} to the limit of {MAX_FILTER_RADIUS / REACH}, not {sigmas}")
+            raise ValueError(
+                f"sigma must be from {MIN_SIGMA} to the limit of {MAX_FILTER_RADIUS / REACH}, not {sigmas}"
+            )
         return list(zip(wavelengths.tolist(), (sigmas + 0 * wavelengths).tolist(), strict=True))
 
 
@@ -159,7 +163,9 @@ def gabor(
     reach_x = max(abs(n_stds * along * cosine), abs(n_stds * across * sine), 1)
     reach_y = max(abs(n_stds * across * cosine), abs(n_stds * along * sine), 1)
     if max(reach_x, reach_y) > MAX_FILTER_RADIUS:
-        raise ValueError(f"the kernel reaches {max(reach_x, reach_y):.0f} pixels, over the limit of {MAX_FILTER_RADIUS}")
+        raise ValueError(
+            f"the kernel reaches {max(reach_x, reach_y):.0f} pixels, over the limit of {MAX_FILTER_RADIUS}"
+        )
     x, y = (np.arange(-math.ceil(reach), math.ceil(reach) + 1) for reach in (reach_x, reach_y))
     radians = 2 * math.pi * frequency
     out = np.empty(grey.shape, np.complex64)
@@ -207,7 +213,9 @@ def _convolve_by_fft(
     spectrum = np.fft.fft2(kernel, (height, width))
 
     def run_tile(tile: tuple[slice, slice]) -> None:
-        piece = cut_out(grey, tile[0].start - top + np.arange(height), tile[1].start - left + np.arange(width), mode, fill)
+        piece = cut_out(
+            grey, tile[0].start - top + np.arange(height), tile[1].start - left + np.arange(width), mode, fill
+        )
         target = out[tile]
         whole = np.fft.ifft2(np.fft.fft2(piece.astype(float)) * spectrum)
         target[:] = whole[2 * top :, 2 * left :][: target.shape[0], : target.shape[1]]

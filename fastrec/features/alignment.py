@@ -71,7 +71,9 @@ def procrustes(shapes: Any, reflection: bool = False) -> Alignment:
         if np.abs(mean - previous).max() < TOLERANCE:
             break
     if np.isnan(mean).any():
-        raise ValueError(f"landmark {np.isnan(mean).argmax()} is only in shapes that share under two points with the rest")
+        raise ValueError(
+            f"landmark {np.isnan(mean).argmax()} is only in shapes that share under two points with the rest"
+        )
     factors, _, flipped = _fit(points, mean, reflection)
     if flipped.mean() > 0.5:
         mean = mean.conj()

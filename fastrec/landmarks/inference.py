@@ -1,0 +1,174 @@
+"""From an image to the posterior over one object's landmarks: search, scout, refine, sample."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+import fastrec_ext as ext
+from fastrec.landmarks.appearance import BORDER, Appearance
+from fastrec.landmarks.calibration import WINDOW, Stage
+from fastrec.landmarks.patches import Octaves, Pose
+from fastrec.landmarks.sampler import Belief, Likelihoods, Particles
+from fastrec.landmarks.search import PoseSearch, Region, spread_out
+from fastrec.landmarks.shape_model import ShapeModel, condition, pose_modes
+
+# At the coarsest level the shape's radius is this many pixels. Each further level doubles it.
+COARSEST_RADIUS = 12.0
+# This many poses from the search are weighed by their evidence, each on a few landmarks and particles.
+N_POSES, N_ANCHORS, N_SCOUTS = 4, 12, 48
+# Scouts look farther, a shape radius each way, since the search's poses are rough.
+SCOUT_WINDOW = 24
+# How far off a pose may be, in radii, radians and log scale: from the search, and after scouting.
+SEARCH_ERROR, SCOUT_ERROR = 0.15, 0.1
+# A grid reaches this many standard deviations of the belief from the level before.
+GRID_REACH = 3.0
+# Passes over the stand-ins at each level: in the second, each has seen all the others.
+SWEEPS = 2
+# Variances, in square radii, to which a user's points and the scouts' means are held.
+KNOWN_VARIANCE, SCOUT_VARIANCE = 1e-8, 1e-4
+# How far from the centre pixels are read, in radii, beyond the farthest landmark.
+CONTEXT = 3.0
+
+
+def level_step(level: int) -> float:
+    """A level's pixel, in shape radii."""
+    return 1 / (COARSEST_RADIUS * 2**level)
+
+
+class Placement(NamedTuple):
+    """The posterior, in the frame of `pose`."""
+
+    pose: Pose
+    particles: Particles
+    odds: np.ndarray
+    """(k,) that each landmark is seen where the others expect it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """All that is needed to place landmarks."""
+
+    shape: ShapeModel
+    search: PoseSearch
+    appearance: type[Appearance]
+    parameters: np.ndarray
+    """(n_levels, k, n_parameters) float32, of the appearance."""
+    neutral: np.ndarray
+    """(n_levels, k) float32 scores that say nothing, which are assumed beyond a level's window."""
+    stages: list[Stage]
+
+    def place(
+        self, pixels: np.ndarray, region: Region, known: np.ndarray | None, n_particles: int, seed: int
+    ) -> Placement:
+        """The best object in the region. `known` is (k, 2) in the image, NaN where free."""
+        random = np.random.default_rng(seed)
+        margin = region.radii.max() * (np.abs(self.shape.mean_).max() + CONTEXT)
+        octaves = Octaves(pixels, region.bounds + margin * np.array([-1, -1, 1, 1]))
+        poses = self.search.find(octaves, region, N_POSES) + list(region.guesses)
+        _, pose, points = max((self._scout(octaves, pose, known, random) for pose in poses), key=lambda found: found[0])
+        pose, points = self._reframe(pose, points, known)
+        belief = Belief(*self._given(self._prior, pose, known))
+        likelihoods, odds = self._refine(octaves, pose, points, belief)
+        return Placement(pose, belief.sample(likelihoods, self._order, n_particles, random), odds)
+
+    def _scout(
+        self, octaves: Octaves, pose: Pose, known: np.ndarray | None, random: np.random.Generator
+    ) -> tuple[float, Pose, np.ndarray]:
+        """A pose's log evidence and where it puts the anchors, from the coarsest level and with no look-ahead."""
+        anchors, (gains, offsets) = self._order[:N_ANCHORS], self.stages[0]
+        mean, covariance = self._given(self._rough_prior, pose, known)
+        maps, frames = self._score_maps(octaves, pose, 0, mean[anchors], SCOUT_WINDOW, anchors)
+        logits = maps * gains[0, anchors, None, None] + offsets[anchors, None, None]
+        likelihoods = Likelihoods(np.exp(logits.clip(-30, 30), dtype=np.float32), frames, np.ones(len(anchors)))
+        clearest_first = np.argsort(-logits.max(axis=(1, 2)))
+        belief = Belief(mean[anchors], covariance.take(self._anchor_axes, 0).take(self._anchor_axes, 1))
+        scouts = belief.sample(likelihoods, clearest_first, N_SCOUTS, random)
+        return scouts.log_evidence + self._log_density(pose, known), pose, scouts.mean
+
+    def _reframe(self, pose: Pose, anchors: np.ndarray, known: np.ndarray | None) -> tuple[Pose, np.ndarray]:
+        """The pose of the whole shape that the anchors imply, and that shape in its frame."""
+        mean = self.shape.mean_
+        points = mean + ((anchors - mean[self._order[:N_ANCHORS]]).ravel() @ self._from_anchors).reshape(-1, 2)
+        if known is not None:
+            points = np.where(np.isnan(known), points, pose.to_frame(known))
+        x, y, cosine, sine = pose_modes(mean) @ points.ravel() / len(points)
+        if not 0.25 < np.hypot(cosine, sine) < 4:  # too far from the pose for linear modes to mean anything
+            return pose, points
+        change = Pose(np.array([[cosine, -sine], [sine, cosine]]), np.array([x, y]))
+        return Pose(pose.matrix @ change.matrix, pose.to_image(change.offset)), change.to_frame(points)
+
+    def _refine(
+        self, octaves: Octaves, pose: Pose, points: np.ndarray, belief: Belief
+    ) -> tuple[Likelihoods, np.ndarray]:
+        """Add level after level, each read where the coarser ones put the landmarks."""
+        n_levels, k = self.neutral.shape
+        maps, map_frames = np.empty((n_levels, k, WINDOW, WINDOW), np.float32), np.empty((n_levels, k, 3))
+        values, floors, steps = np.empty_like(maps[0]), np.ones(k), np.zeros(k)
+        for level, stage in enumerate(self.stages):
+            maps[level], map_frames[level] = self._score_maps(octaves, pose, level, points, WINDOW, slice(None))
+            frames = _frames(points, np.maximum(steps, level_step(level)), WINDOW)
+            ext.look_ahead.merge(maps[: level + 1], map_frames[: level + 1], *stage, frames, values)
+            likelihoods = Likelihoods(values, frames, floors)
+            odds = belief.absorb(likelihoods, self._sweeps)
+            points, steps = belief.mean, belief.reach * (2 * GRID_REACH / WINDOW)
+        return likelihoods, odds
+
+    def _score_maps(
+        self, octaves: Octaves, pose: Pose, level: int, centres: np.ndarray, window: int, landmarks: np.ndarray | slice
+    ) -> tuple[np.ndarray, np.ndarray]:
+        step = level_step(level)
+        patches = octaves.cut(pose.to_image(centres), pose.matrix * step, window + BORDER)
+        maps = self.appearance.respond(patches, self.parameters[level, landmarks])
+        maps -= self.neutral[level, landmarks, None, None]
+        return maps, _frames(centres, step, window)
+
+    def _given(self, covariance: np.ndarray, pose: Pose, known: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        if known is None:
+            return self.shape.mean_, covariance
+        return condition(self.shape.mean_, covariance, pose.to_frame(known), KNOWN_VARIANCE)
+
+    def _log_density(self, pose: Pose, known: np.ndarray | None) -> float:
+        """Of the known points, in the image, under a pose from the search."""
+        if known is None:
+            return 0.0
+        misses = (pose.to_frame(known) - self.shape.mean_).ravel()
+        given = ~np.isnan(misses)
+        distance = misses[given] @ np.linalg.solve(self._rough_prior[np.ix_(given, given)], misses[given])
+        return -distance / 2 - given.sum() * np.log(pose.scale)
+
+    @cached_property
+    def _order(self) -> np.ndarray:
+        """The landmarks, each far from those before it. The first few are the anchors."""
+        return spread_out(self.shape.mean_, len(self.shape.mean_))
+
+    @cached_property
+    def _sweeps(self) -> np.ndarray:
+        return np.tile(self._order, SWEEPS)
+
+    @cached_property
+    def _anchor_axes(self) -> np.ndarray:
+        return (2 * self._order[:N_ANCHORS, None] + (0, 1)).ravel()
+
+    @cached_property
+    def _rough_prior(self) -> np.ndarray:
+        return self.shape.with_pose(SEARCH_ERROR)
+
+    @cached_property
+    def _prior(self) -> np.ndarray:
+        return self.shape.with_pose(SCOUT_ERROR)
+
+    @cached_property
+    def _from_anchors(self) -> np.ndarray:
+        """The regression of all coordinates on the anchors'."""
+        links = self._rough_prior[self._anchor_axes]
+        return np.linalg.solve(links[:, self._anchor_axes] + SCOUT_VARIANCE * np.eye(len(links)), links)
+
+
+def _frames(centres: np.ndarray, steps: np.ndarray | float, window: int) -> np.ndarray:
+    """(k, 3) first cell and step of grids whose middle cells are the centres."""
+    frames = np.empty((len(centres), 3))
+    frames[:, 2] = steps
+    frames[:, :2] = centres - window // 2 * frames[:, 2:]
+    return frames

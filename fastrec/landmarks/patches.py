@@ -1,0 +1,118 @@
+"""Cutting patches of any size and heading from an image, and their Gabor jets."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+import fastrec_ext as ext
+from fastrec.core.images import LUMA
+from fastrec.core.threads import chunks
+from fastrec.features.gabor_passes import wave
+
+# Pixels that one kernel call converts, so that Ctrl-C gets through on a huge image.
+BAND_PIXELS = 2**22
+# A patch is read from the octave whose pixels are 1 / 2 to 1 of this many of its own.
+OCTAVE_BIAS = 1.0
+# The filters of a jet: (wavelength, standard deviation) in patch pixels, each at the same orientations.
+SCALES = ((4.0, 1.6),)
+FILTER_RADIUS = 4
+N_FILTERS = 8
+JET_SIZE = 3 * N_FILTERS
+# A jet is divided by the root of its own power plus this many times the mean power around it.
+SOFTNESS = 1.0
+
+
+class Pose(NamedTuple):
+    """A similarity from the mean shape's frame to an image."""
+
+    matrix: np.ndarray
+    offset: np.ndarray
+
+    @property
+    def scale(self) -> float:
+        return math.hypot(self.matrix[0, 0], self.matrix[1, 0])
+
+    def to_image(self, points: np.ndarray) -> np.ndarray:
+        return points @ self.matrix.T + self.offset
+
+    def to_frame(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.offset) @ self.matrix / self.scale**2
+
+
+def turning(angle: float, scale: float = 1, mirrored: bool = False) -> np.ndarray:
+    """The matrix that negates y if `mirrored`, then turns from x towards y, and scales."""
+    cosine, sine, side = scale * math.cos(angle), scale * math.sin(angle), -1 if mirrored else 1
+    return np.array([[cosine, -side * sine], [sine, side * cosine]])
+
+
+class Octaves:
+    """An image in grey, halved again and again as patches need it. `bounds` (x0, y0, x1, y1) keeps only a part."""
+
+    def __init__(self, pixels: np.ndarray, bounds: np.ndarray | None = None) -> None:
+        self.size = np.array(pixels.shape[1::-1])
+        self._origin = np.zeros(2, int)
+        if not pixels.size:
+            pixels = np.zeros((1, 1), np.uint8)
+        elif bounds is not None:
+            self._origin = np.clip(bounds[:2], 0, self.size - 1).astype(int)
+            end = np.clip(bounds[2:], self._origin + 1, self.size).astype(int)
+            pixels = pixels[self._origin[1] : end[1], self._origin[0] : end[0]]
+        grey = np.empty(pixels.shape[:2], np.float32)
+        for band in _bands(grey):
+            rows = np.ascontiguousarray(pixels[band])
+            ext.patches.to_grey(rows.reshape(len(rows), -1), LUMA, grey[band])
+        self._planes = [grey]
+
+    def cut(self, centres: np.ndarray, steps: np.ndarray, width: int, height: int | None = None) -> np.ndarray:
+        """(n, height, width) patches, the width a multiple of 8, whose middle pixels lie at the (n, 2) centres.
+
+        The columns of `steps` are the moves in the image for one pixel right and one down. The middle pixel is
+        (width // 2, height // 2). Beyond the image its edge repeats.
+        """
+        height = height or width
+        octave = max(0, math.floor(math.log2(math.hypot(steps[0, 0], steps[1, 0]) * OCTAVE_BIAS)))
+        corners = (centres - (steps @ (width // 2, height // 2) + self._origin - 0.5)) / 2**octave - 0.5
+        out = np.empty((len(centres), height, width), np.float32)
+        ext.patches.cut(
+            self._plane(octave), np.ascontiguousarray(corners), np.ascontiguousarray(steps / 2**octave), out
+        )
+        return out
+
+    def _plane(self, octave: int) -> np.ndarray:
+        while len(self._planes) <= octave:
+            plane = self._planes[-1]
+            half = np.empty(((plane.shape[0] + 1) // 2, (plane.shape[1] + 1) // 2), np.float32)
+            for band in _bands(half):
+                ext.patches.halve(plane, band.start, half[band])
+            self._planes.append(half)
+        return self._planes[octave]
+
+
+def _bands(plane: np.ndarray) -> list[slice]:
+    return chunks(len(plane), max(1, BAND_PIXELS // plane.shape[1]))
+
+
+def _filter_taps() -> np.ndarray:
+    """The jet's filters as row and column taps, in the layout of `fastrec_ext.jets.transform`."""
+    n_orientations = N_FILTERS // len(SCALES)
+    wavelengths, sigmas = np.repeat(SCALES, n_orientations, axis=0).T
+    angles = np.pi * np.arange(N_FILTERS) / n_orientations
+    frequencies = 2 * np.pi / wavelengths * np.array([np.cos(angles), np.sin(angles)])[:, None]
+    offsets = np.arange(-FILTER_RADIUS, FILTER_RADIUS + 1)[:, None]
+    taps, envelope = wave(offsets, sigmas, frequencies), wave(offsets, sigmas, 0)
+    # Giving zero mean to the pass along which the wave is faster gives it to the filter, which stays separable.
+    faster = np.abs(frequencies) >= np.abs(frequencies).max(axis=0) - 1e-9
+    taps -= faster * envelope * taps.sum(axis=1, keepdims=True) / envelope.sum(axis=0)
+    return np.stack([taps.real, taps.imag], axis=2)[:, FILTER_RADIUS:].astype(np.float32)
+
+
+FILTER_TAPS = _filter_taps()
+
+
+def patch_jets(patches: np.ndarray) -> np.ndarray:
+    """(n, h - 8, w - 8, 24) jets of (n, h, w) float32 patches: real parts, imaginary parts and amplitudes."""
+    n, height, width = patches.shape
+    out = np.empty((n, height - 2 * FILTER_RADIUS, width - 2 * FILTER_RADIUS, JET_SIZE), np.float32)
+    ext.jets.transform(np.ascontiguousarray(patches), FILTER_TAPS, SOFTNESS, out)
+    return out

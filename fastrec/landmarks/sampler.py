@@ -1,0 +1,101 @@
+"""The posterior over landmarks, a Gaussian shape prior times each one's likelihood, by Sequential Monte Carlo."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+import fastrec_ext as ext
+from fastrec.core.threads import chunks
+
+# Landmark placements in one kernel call, so that Ctrl-C gets through.
+PLACEMENTS = 100_000
+
+
+class Likelihoods(NamedTuple):
+    """For each landmark, floor + a function on a square grid. The floor is the likelihood that it is hidden."""
+
+    values: np.ndarray
+    """(k, side, side) float32, the side a multiple of 8. Each cell is spread as a Gaussian of half a step."""
+    frames: np.ndarray
+    """(k, 3) x and y of the first cell, and the step."""
+    floors: np.ndarray
+    """(k,)"""
+
+
+@dataclass(frozen=True, eq=False)
+class Particles:
+    """Weighted whole shapes."""
+
+    shapes: np.ndarray
+    """(n, k, 2)"""
+    weights: np.ndarray
+    """(n,), summing to 1."""
+    visibility: np.ndarray
+    """(k,) posterior probability that the grid, not the floor, explains each landmark."""
+    log_evidence: float
+    """Log of the integral of the prior times the likelihoods."""
+
+    @property
+    def mean(self) -> np.ndarray:
+        """(k, 2)"""
+        return (self.weights @ self.shapes.reshape(len(self.weights), -1)).reshape(-1, 2)
+
+    @property
+    def covariances(self) -> np.ndarray:
+        """(k, 2, 2) of each landmark."""
+        deviations = (self.shapes - self.mean).transpose(1, 2, 0)
+        return (deviations * self.weights) @ deviations.transpose(0, 2, 1)
+
+
+class Belief:
+    """A Gaussian prior times a Gaussian stand-in for each landmark's likelihood, at first flat.
+
+    The stand-ins let a particle look ahead to the landmarks that it has not placed yet. The sampler divides each
+    one out again, so they change how many particles survive, never the distribution that is sampled.
+    """
+
+    def __init__(self, mean: np.ndarray, covariance: np.ndarray) -> None:
+        self._mean, self._upper = mean.flatten(), covariance.copy()
+        self._stand_ins = np.zeros((len(mean), 5))
+
+    @property
+    def mean(self) -> np.ndarray:
+        """(k, 2)"""
+        return self._mean.reshape(-1, 2).copy()
+
+    @property
+    def reach(self) -> np.ndarray:
+        """(k,) each landmark's standard deviation in x or y, whichever is larger."""
+        variances = self._upper.diagonal()
+        return np.sqrt(np.maximum(variances[::2], variances[1::2]))
+
+    def absorb(self, likelihoods: Likelihoods, order: np.ndarray) -> np.ndarray:
+        """Refit the stand-ins in turn. Returns the (k,) integral of each grid over what the others expect."""
+        seen = np.zeros(len(self._stand_ins))
+        for part in chunks(len(order), max(1, 10**8 // self._upper.size)):
+            ext.look_ahead.propagate(*likelihoods, order[part], self._mean, self._upper, self._stand_ins, seen)
+        return seen
+
+    def sample(
+        self, likelihoods: Likelihoods, order: np.ndarray, n_particles: int, random: np.random.Generator
+    ) -> Particles:
+        """Place the landmarks in `order`. The evidence lacks the log of the prior's integral with the stand-ins."""
+        k, places = len(order), np.argsort(order)
+        coordinates = (2 * order[:, None] + (0, 1)).ravel()
+        covariance = np.where(np.tri(2 * k, dtype=bool), self._upper.T, self._upper)
+        root = np.linalg.cholesky(covariance.take(coordinates, 0).take(coordinates, 1))
+        particles, parents = np.zeros((2, n_particles, 5 * k)), np.empty(n_particles, np.int64)
+        log_weights, weights = np.full(n_particles, -math.log(n_particles)), np.empty(n_particles)
+        seed, log_evidence = int(random.integers(2**63)), 0.0
+        for turns in chunks(k, max(1, PLACEMENTS // n_particles)):
+            normals = random.standard_normal((turns.stop - turns.start, n_particles, 2))
+            log_evidence += ext.landmark_sampler.advance(
+                *likelihoods, self._stand_ins, order, self._mean[coordinates], root, normals, seed, turns.start,
+                particles, log_weights, weights, parents,
+            )  # fmt: skip
+            if not math.isfinite(log_evidence):
+                raise ValueError("every particle has zero weight, or a weight is NaN: no shape fits these likelihoods")
+        shapes = particles[0, :, 2 * k : 4 * k].reshape(n_particles, k, 2)[:, places]
+        return Particles(shapes, weights, (weights @ particles[0, :, 4 * k :])[places], log_evidence)

@@ -1,0 +1,176 @@
+"""Finding the object: a few coarse parts vote for its centre, at each size and heading."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+import fastrec_ext as ext
+from fastrec.landmarks.appearance import BORDER, TEMPLATE_SIZE, under_template
+from fastrec.landmarks.patches import Octaves, Pose, patch_jets, turning
+
+# The image is shrunk until the shape's radius is this many pixels. Votes fall in cells of two pixels.
+RADIUS = 8.0
+CELL = 2
+MAX_PARTS = 8
+# Parts closer than this, in shape radii, would mostly see the same pixels.
+PART_DISTANCE = 0.5
+# Sizes and headings are tried these steps apart. Each moves a point at the shape's radius by under a cell.
+SIZE_STEP = 1.26
+HEADING_STEP = math.radians(22.5)
+# A part that lies a cell from its expected place loses this share of its vote.
+SLIP = 0.15
+# Poses are alike if their points lie closer than this, in radii.
+DISTINCT = 0.35
+# The ridge on the background's covariance, as a multiple of a feature's mean variance.
+RIDGE = 0.3
+# Centres, in cells, that one tile of the search covers each way.
+TILE = 96
+# A patch that holds one template and the pixels that normalise its jets.
+PART_PATCH = BORDER + 8
+# Background is sampled from squares of this many pixels about each object.
+SURROUNDINGS = 96
+
+
+class Region(NamedTuple):
+    """Where to search."""
+
+    radii: np.ndarray
+    """(n,) sizes of the shape, in pixels."""
+    bounds: np.ndarray
+    """x0, y0, x1, y1 of its centre."""
+    guesses: tuple[Pose, ...] = ()
+    """Poses to try, whatever the search finds."""
+
+
+def spread_out(points: np.ndarray, most: int, least_distance: float = 0) -> np.ndarray:
+    """Indices of up to `most` points, each the farthest from those before it."""
+    chosen = [int((points**2).sum(axis=1).argmax())]
+    distances = np.full(len(points), np.inf)
+    while len(chosen) < min(most, len(points)):
+        distances = np.minimum(distances, np.hypot(*(points - points[chosen[-1]]).T))
+        distances[chosen] = -1
+        if distances.max() < least_distance:
+            break
+        chosen.append(int(distances.argmax()))
+    return np.array(chosen)
+
+
+def choose_parts(mean: np.ndarray) -> np.ndarray:
+    """(n_parts, k) each part as a weighted mean of landmarks: some landmarks, and points inside if they are few."""
+    k = len(mean)
+    candidates = np.eye(k)
+    if len(spread_out(mean, MAX_PARTS, PART_DISTANCE)) < MAX_PARTS:
+        candidates = np.concatenate([candidates, (candidates + 1 / k) / 2, np.full((1, k), 1 / k)])
+    return candidates[spread_out(candidates @ mean, MAX_PARTS, PART_DISTANCE)]
+
+
+def sample_parts(
+    octaves: Octaves, pose: Pose, parts: np.ndarray, headings: np.ndarray, copies: int, random: np.random.Generator
+) -> np.ndarray:
+    """(n_headings, n_parts, 600) mean features of an object's parts, as if it had each of the (n, 2, 2) headings."""
+    total = np.zeros((len(headings), len(parts), TEMPLATE_SIZE), np.float32)
+    for features, heading in zip(total, headings, strict=True):
+        patches = []
+        for turn, growth in random.uniform(-0.5, 0.5, (copies, 2)):
+            steps = pose.matrix @ turning(turn * HEADING_STEP, SIZE_STEP**growth / RADIUS) @ heading.T
+            shifts = random.uniform(-CELL / 2, CELL / 2, parts.shape) @ steps.T
+            patches.append(octaves.cut(parts + shifts, steps, PART_PATCH))
+        windows = under_template(patch_jets(np.concatenate(patches)))
+        middle = windows.shape[1] // 2
+        features[:] = windows[:, middle, middle].reshape(copies, len(parts), -1).mean(axis=0)
+    return total
+
+
+def sample_background(
+    octaves: Octaves, pose: Pose, headings: np.ndarray, count: int, random: np.random.Generator
+) -> np.ndarray:
+    """(count, 600) features from on and around an object, at one of the headings."""
+    steps = pose.matrix @ headings[random.integers(len(headings))].T / RADIUS
+    windows = under_template(patch_jets(octaves.cut(pose.offset[None], steps, SURROUNDINGS)))[0]
+    cells = np.indices(windows.shape[:2]).reshape(2, -1).T
+    points = (cells[:, ::-1] - len(windows) // 2) @ steps.T + pose.offset
+    # Beyond the image there are only streaks of its edge.
+    chances = ((points >= 0) & (points < octaves.size)).all(axis=1) + 1e-6
+    rows, columns = random.choice(cells, count, p=chances / chances.sum()).T
+    return windows[rows, columns].reshape(count, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class PoseSearch:
+    """Linear discriminants for each part at each heading."""
+
+    headings: np.ndarray
+    """(n_headings, 2, 2) rotations, perhaps with a reflection."""
+    templates: np.ndarray
+    """(n_headings, n_parts, 601) float32, in standard deviations of their response to background."""
+    offsets: np.ndarray
+    """(n_headings, n_parts, 2) int32 cells from the centre to each part."""
+    ceilings: np.ndarray
+    """(n_parts,) float32 the most that a part's vote counts, so that clutter cannot outvote the other parts."""
+
+    @classmethod
+    def learn(
+        cls, headings: np.ndarray, parts: np.ndarray, means: list[np.ndarray], background: np.ndarray
+    ) -> list["PoseSearch"]:
+        """A search for each array of mean features from `sample_parts`. `parts` are in the mean shape's frame."""
+        centre = background.mean(axis=0)
+        background = background - centre
+        covariance = background.T @ background / len(background)
+        covariance.flat[:: TEMPLATE_SIZE + 1] += RIDGE * covariance.trace() / TEMPLATE_SIZE + 1e-6
+        factor = cho_factor(covariance)
+        offsets = np.rint(parts @ headings.transpose(0, 2, 1) * RADIUS / CELL).astype(np.int32, order="C")
+        searches = []
+        for mean in means:
+            contrast = (mean - centre).reshape(-1, TEMPLATE_SIZE)
+            weights = cho_solve(factor, contrast.T).T
+            separation = np.sqrt(np.maximum((weights * contrast).sum(axis=1), 1e-6))
+            weights /= separation[:, None]
+            templates = np.column_stack([weights, -weights @ centre]).reshape(*mean.shape[:2], -1)
+            ceilings = separation.reshape(mean.shape[:2]).mean(axis=0)
+            searches.append(
+                cls(headings, templates.astype(np.float32, order="C"), offsets, ceilings.astype(np.float32))
+            )
+        return searches
+
+    def find(self, octaves: Octaves, region: Region, most: int) -> list[Pose]:
+        """The poses with the most votes, best first, no two alike."""
+        peaks = np.concatenate([self._scan(octaves, radius, region.bounds) for radius in region.radii])
+        peaks = peaks[np.argsort(-peaks[:, 0], kind="stable")]
+        matrices = self.headings[peaks[:, 2].astype(int)] * peaks[:, 1, None, None]
+        poses: list[Pose] = []
+        while len(peaks) and len(poses) < most:
+            poses.append(Pose(matrices[0], peaks[0, 3:]))
+            # The mean square distance between two poses' points.
+            squares = ((matrices - matrices[0]) ** 2).sum(axis=(1, 2)) / 2 + ((peaks - peaks[0])[:, 3:] ** 2).sum(
+                axis=1
+            )
+            apart = squares > (DISTINCT * peaks[0, 1]) ** 2
+            peaks, matrices = peaks[apart], matrices[apart]
+        return poses
+
+    def _scan(self, octaves: Octaves, radius: float, bounds: np.ndarray) -> np.ndarray:
+        """Rows of votes, radius, heading, x and y: the best centre of each tile at each heading."""
+        cell, reach = CELL * radius / RADIUS, int(np.abs(self.offsets).max()) + 1
+        counts = ((bounds[2:] - bounds[:2]) // cell + 1).astype(int)
+        # Parts are sought up to `reach` cells beyond the centres, but not beyond the image.
+        lowest = -np.clip(bounds[:2] // cell, 0, reach).astype(int)
+        highest = counts + np.clip((octaves.size - bounds[2:]) // cell, 0, reach).astype(int)
+        peaks, each = [], np.arange(len(self.headings))
+        for first in np.mgrid[: counts[0] : TILE, : counts[1] : TILE].reshape(2, -1).T:
+            last = np.minimum(first + TILE, counts)
+            low, high = np.maximum(first - reach, lowest), np.minimum(last + reach, highest)
+            width, height = -(-(high[0] - low[0]) // 8) * 8, high[1] - low[1]
+            centre = bounds[:2] + (low + np.array([width, height]) / 2) * cell
+            canvas = octaves.cut(centre[None], np.eye(2) * cell / CELL, CELL * width + BORDER, CELL * height + BORDER)
+            votes = np.empty((len(each), height, width), np.float32)
+            ext.jets.vote(patch_jets(canvas)[0], self.templates, self.offsets, self.ceilings, SLIP, votes)
+            (left, top), (right, bottom) = first - low, last - low
+            votes = votes[:, top:bottom, left:right].reshape(len(each), -1)
+            best = votes.argmax(axis=1)
+            y, x = np.divmod(best, right - left)
+            x, y = bounds[0] + (first[0] + x) * cell, bounds[1] + (first[1] + y) * cell
+            peaks.append(np.array([votes[each, best], np.full(len(each), radius), each, x, y]).T)
+        return np.concatenate(peaks)

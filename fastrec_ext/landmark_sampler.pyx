@@ -1,0 +1,134 @@
+"""Sequential Monte Carlo over landmarks: each particle places one after another, given those that it has placed."""
+
+from libc.math cimport log, sqrt
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
+
+from .hashing cimport uniform
+from .landmark_grid cimport (
+    Grid, Symmetric, Vector, add, apply, blur, cell_scale, determinant, dot, grid_of, invert, plus, weigh_cells, widen,
+)
+from .particle_weights cimport WeightSummary, normalise, resample_systematic
+from .simd cimport f32x8, f_add, f_set, f_store, f_sum
+from .simd_double cimport d_fma, d_load, d_set, d_sum, f64x4
+from .workspace cimport floats_of, workspace
+
+cdef enum:
+    REACH = 5  # rows more standard deviations than this from the mean are not weighed
+
+
+cdef inline double inner(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+    cdef f64x4 sums = d_set(0)
+    cdef Py_ssize_t block
+    for block in range(n // 4):
+        sums = d_fma(d_load(a + 4 * block), d_load(b + 4 * block), sums)
+    return d_sum(sums) + (a[n - 2] * b[n - 2] + a[n - 1] * b[n - 1] if n % 4 else 0)
+
+
+cdef inline Vector scatter(Vector mean, Symmetric covariance, const double* normals) noexcept nogil:
+    """A draw from a Gaussian, made of two standard normal numbers."""
+    cdef double first = sqrt(covariance.xx), shared = covariance.xy / first
+    cdef double second = sqrt(max(covariance.yy - shared * shared, 0.0))
+    return Vector(mean.x + first * normals[0], mean.y + shared * normals[0] + second * normals[1])
+
+
+cdef inline double place(
+    Grid grid, double floor, Vector* point, Symmetric covariance, double chance, const double* normals, float* cells
+) noexcept nogil:
+    """Draw from N(point, covariance) times the likelihood, exactly. Returns the grid's part of that product's integral.
+
+    `cells` is scratch, side (side + 1) long.
+    """
+    cdef Symmetric precision = invert(widen(covariance, blur(grid)))
+    cdef double middle = (point.y - grid.corner.y) / grid.step, side = grid.side, mass = 0
+    cdef double reach = REACH * sqrt(covariance.yy + blur(grid)) / grid.step, scale = cell_scale(grid, precision)
+    cdef Py_ssize_t first = <Py_ssize_t>min(middle - reach + 1, side) if middle - reach > 0 else 0
+    cdef Py_ssize_t stop = <Py_ssize_t>min(middle + reach + 1, side) if middle + reach > 0 else 0
+    cdef Py_ssize_t row, column, block
+    cdef float* row_sums = cells + grid.side * grid.side
+    cdef f32x8 weights, total
+    for row in range(first, stop):
+        total = f_set(0)
+        for block in range(grid.side // 8):
+            weights = weigh_cells(grid, point[0], precision, row, 8 * block)
+            f_store(cells + row * grid.side + 8 * block, weights)
+            total = f_add(total, weights)
+        row_sums[row] = f_sum(total)
+        mass += row_sums[row]
+    chance *= mass + floor / scale
+    if not chance < mass:  # hidden, so the shape alone places it
+        point[0] = scatter(point[0], covariance, normals)
+        return mass * scale
+    row, column = first, 0
+    while row + 1 < stop and chance >= row_sums[row]:
+        chance -= row_sums[row]
+        row += 1
+    while column + 1 < grid.side and chance >= cells[row * grid.side + column]:
+        chance -= cells[row * grid.side + column]
+        column += 1
+    cdef Symmetric gain = add(Symmetric(1, 0, 1), precision, -blur(grid))
+    cdef Vector away = plus(plus(grid.corner, Vector(column, row), grid.step), point[0], -1)
+    point[0] = scatter(plus(point[0], apply(gain, away), 1), add(Symmetric(0, 0, 0), gain, blur(grid)), normals)
+    return mass * scale
+
+
+def advance(
+    const float[:, :, ::1] values, const double[:, ::1] frames, const double[::1] floors,
+    const double[:, ::1] stand_ins, const int64_t[::1] order, const double[::1] mean, const double[:, ::1] root,
+    const double[:, :, ::1] normals, uint64_t seed, Py_ssize_t first, double[:, :, ::1] particles,
+    double[::1] log_weights, double[::1] weights, int64_t[::1] parents,
+):
+    """Place landmarks order[first], order[first + 1], ..., one for each (n, 2) block of `normals`.
+
+    `mean` and its Cholesky factor `root` are the Gaussian with all stand-ins in it, arranged in `order`. Each step
+    swaps one stand-in for the true likelihood. particles[0, p] holds 5 k numbers, again in `order`: whitened
+    coordinates, coordinates, and chances of being visible; particles[1] is scratch, as is `parents`.
+    Returns the gain in log evidence, which is NaN if the weights failed.
+    """
+    cdef Py_ssize_t n = weights.shape[0], k = order.shape[0], turn, i, x, p
+    cdef bytearray space = workspace(values.shape[1] * (values.shape[1] + 1))
+    cdef float* cells = floats_of(space)
+    cdef double* particle
+    cdef double log_evidence = 0, volume, seen, a, b, c
+    cdef Symmetric with_own, precision, covariance
+    cdef Vector expected, pull, shift, point
+    cdef WeightSummary summary
+    cdef Grid grid
+    with nogil:
+        for turn in range(first, first + normals.shape[0]):
+            i, x = order[turn], 2 * turn
+            grid = grid_of(values, frames, i)
+            a, b, c = root[x, x], root[x + 1, x], root[x + 1, x + 1]
+            with_own = invert(Symmetric(a * a, a * b, b * b + c * c))
+            precision = add(with_own, Symmetric(stand_ins[i, 0], stand_ins[i, 1], stand_ins[i, 2]), -1)
+            covariance = invert(precision)
+            volume = log(determinant(with_own) / determinant(precision)) / 2
+            for p in range(n):
+                particle = &particles[0, p, 0]
+                expected = Vector(
+                    mean[x] + inner(&root[x, 0], particle, x), mean[x + 1] + inner(&root[x + 1, 0], particle, x)
+                )
+                pull = apply(with_own, expected)
+                shift = plus(pull, Vector(stand_ins[i, 3], stand_ins[i, 4]), -1)
+                point = apply(covariance, shift)
+                log_weights[p] += volume + (dot(point, shift) - dot(expected, pull)) / 2
+                seen = place(
+                    grid, floors[i], &point, covariance, uniform(seed, turn * (n + 1) + p),
+                    &normals[turn - first, p, 0], cells,
+                )
+                log_weights[p] += log(seen + floors[i])
+                particle[x] = (point.x - expected.x) / a
+                particle[x + 1] = (point.y - expected.y - b * particle[x]) / c
+                particle[2 * k + x], particle[2 * k + x + 1] = point.x, point.y
+                particle[4 * k + turn] = seen / (seen + floors[i]) if seen > 0 else 0
+            summary = normalise(&log_weights[0], &weights[0], n)
+            log_evidence += summary.log_total
+            if log_evidence != log_evidence:
+                break
+            if summary.ess < n / 2.0 and turn + 1 < k:
+                resample_systematic(&weights[0], n, 1, uniform(seed, turn * (n + 1) + n), &parents[0], n)
+                memcpy(&particles[1, 0, 0], &particles[0, 0, 0], 5 * k * n * sizeof(double))
+                for p in range(n):
+                    memcpy(&particles[0, p, 0], &particles[1, parents[p], 0], 5 * k * sizeof(double))
+                    log_weights[p], weights[p] = -log(n), 1.0 / n
+    return log_evidence
