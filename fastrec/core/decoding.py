@@ -103,7 +103,7 @@ def _upright(pixels: np.ndarray, orientation: Any) -> np.ndarray:
     if orientation in (5, 6, 7, 8):
         pixels = pixels.swapaxes(0, 1)
     x_step, y_step = (-1 if orientation in mirrored else 1 for mirrored in ((2, 3, 6, 7), (3, 4, 7, 8)))
-    return np.require(pixels[::y_step, ::x_step], pixels.dtype.newbyteorder("="), "CW")
+    return np.require(pixels[::y_step, ::x_step], pixels.dtype.newbyteorder("="), ["C", "W"])
 
 
 def _pillow_pixels(picture: Image.Image) -> np.ndarray:

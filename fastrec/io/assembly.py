@@ -1,6 +1,8 @@
 """From a reader's table to `Annotations`: check the values, find the images, convert the conventions, and split."""
 
+import os
 import warnings
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -35,12 +37,13 @@ def assemble(table: Table, finder: ImageFinder) -> Annotations:
     y_up = _to_y_down(table, found) if table.y_up else []
     if table.y_up is None and table.landmarks is not None:
         check_direction(table.landmarks, [found[image] for image in table.owners], finder.path)
-    images = [
-        Path(path or finder.expected(name or f"specimen {number}"))
+    paths = (
+        path or finder.expected(name or f"specimen {number}")
         for number, (path, name) in enumerate(zip(found, wanted, strict=True), 1)
-    ]
+    )
+    folder_path = cache(Path)  # joining is quicker than parsing each whole path
     return Annotations(
-        images,
+        [folder_path(folder + slash) / name for folder, slash, name in (path.rpartition(os.sep) for path in paths)],
         ids=table.ids,
         scales=table.scales,
         sizes=table.sizes,
@@ -57,7 +60,10 @@ def _check_values(table: Table) -> None:
         points = table.landmarks
         table.refuse(np.abs(points) > MAX_COORDINATE, lambda _: f"a landmark's coordinate {beyond}")
         unknown = np.isnan(points)
-        table.refuse(unknown[..., 0] != unknown[..., 1], lambda _: "a landmark has only one of its x and y")
+        halves, names = unknown[..., 0] != unknown[..., 1], table.landmark_names or numbered(points.shape[1])
+        table.refuse(halves, lambda row: f"landmark {names[halves[row].argmax()]} has only one of its x and y")
+        if any(table.ignored) and not unknown[np.array(table.ignored)].all():
+            table.skipped.add("the landmarks of ignored objects")
     if table.boxes is not None:
         boxes = table.boxes
         if table.landmarks is not None:
@@ -85,15 +91,19 @@ def _merge_into_parents(table: Table, finder: ImageFinder) -> None:
     table.owners = [images[names[image]] for image in table.owners]
 
 
+def _real_size(image: str) -> tuple[int, int] | None:
+    try:
+        return image_size(image)
+    except OSError:  # one damaged image does not spoil the file; whoever reads its pixels reports it
+        return None
+
+
 def _check_sizes(table: Table, found: list[str | None], path: str) -> None:
     """Labels made on a resized copy, or by a tool that ignores EXIF, do not fit the image that was found."""
     stated = [(image, size) for image, size in zip(found, table.sizes, strict=True) if image and size]
     for image, size in stated[:: len(stated) // MAX_SIZE_CHECKS + 1]:
-        try:
-            real = image_size(image)
-        except OSError:  # whoever reads the pixels reports this
-            continue
-        if real != size:
+        real = _real_size(image)
+        if real and real != size:
             cause = "before the image was turned as its EXIF says" if real == size[::-1] else "on a resized copy"
             warnings.warn(
                 f"{path} says that {image} is {size[0]} x {size[1]}, but it is {real[0]} x {real[1]}. "
@@ -106,8 +116,8 @@ def _check_sizes(table: Table, found: list[str | None], path: str) -> None:
 def _measure(table: Table, found: list[str | None]) -> np.ndarray:
     """(N, 2) size of each object's image, or NaN if the image is missing."""
     owners = dict.fromkeys(table.owners)
-    real = {path: image_size(path) for path in dict.fromkeys(found[image] for image in owners) if path}
-    table.sizes = [real.get(path or "", size) for path, size in zip(found, table.sizes, strict=True)]
+    real = {path: _real_size(path) for path in dict.fromkeys(found[image] for image in owners) if path}
+    table.sizes = [real.get(path or "") or size for path, size in zip(found, table.sizes, strict=True)]
     return np.array([size or (np.nan, np.nan) for size in table.sizes], float)[table.owners]
 
 
@@ -117,7 +127,7 @@ def _to_pixels(table: Table, found: list[str | None]) -> None:
         np.isnan(sizes),
         lambda row: (
             f"coordinates are fractions of the image's size, and the image {table.specimen(table.owners[row])} "
-            "was not found; give its folder as images (--images)"
+            "was not found or is damaged; give its folder as images (--images)"
         ),
     )
     if table.boxes is not None:
@@ -155,9 +165,8 @@ def _split(table: Table) -> dict[str, Any]:
             raise error_at(place, f"the label {quoted(longest)} is over the limit of {MAX_LABEL_LENGTH} characters")
         flat["labels"] = np.array(labels, str)
         if table.probabilities is not None:  # a label with no column of its own has no stated probability
-            n_more = len(columns["class_names"]) - table.probabilities.shape[1]
             table.refuse(
-                ~np.isin(flat["labels"], table.class_names) if n_more else np.zeros(0, bool),
+                ~np.isin(flat["labels"], table.class_names),
                 lambda row: f"there are class probabilities, but none for the label {quoted(labels[row])}",
             )
     if table.landmarks is not None:

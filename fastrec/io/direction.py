@@ -22,6 +22,9 @@ GRID = (np.arange(-3, 4) + 1j * np.arange(-3, 4)[:, None]).ravel()
 SPACING = 0.04
 # The gain in agreement, in its own standard errors, that counts as a verdict.
 DECISIVE = 3.0
+# How far the agreement of two unrelated patches strays from zero. Past a dozen landmarks, the patches overlap.
+CHANCE = 0.2
+MAX_INDEPENDENT = 12
 ADVICE = (
     "Pass y_up=True (--y-up) if y is measured from the bottom of the image, or y_up=False (--y-down) if from the top."
 )
@@ -50,7 +53,7 @@ def looks_flipped(data: Annotations) -> bool:
 
 
 def evidence_for_y_up(landmarks: np.ndarray, images: list[str | None]) -> float:
-    """Student's t, over the images, of the gain in agreement from flipping. It is 0 if nothing can be compared."""
+    """The gain in agreement from flipping, in standard errors. It is 0 if nothing can be compared."""
     n_known = (~np.isnan(landmarks[..., 0])).sum(axis=1)
     rows = list({images[row]: row for row in np.flatnonzero(n_known >= 2).tolist() if images[row]}.values())
     if len(rows) < MIN_IMAGES:
@@ -70,9 +73,11 @@ def evidence_for_y_up(landmarks: np.ndarray, images: list[str | None]) -> float:
     # Scaled by contrast, but not so far that the noise of a blank patch counts as much as a real feature.
     contrast = np.linalg.norm(stack, axis=-1, keepdims=True)
     stack /= contrast + contrast.mean(axis=(1, 2), keepdims=True) / 2 + 1e-12
-    agreement = (stack * (stack.sum(axis=0) - stack)).sum(axis=(2, 3))
+    agreement = (stack * (stack.sum(axis=0) - stack)).sum(axis=3).mean(axis=2) / (len(stack) - 1)
     gain = agreement[:, 1] - agreement[:, 0]
-    return float(gain.mean() * np.sqrt(len(gain)) / (gain.std(ddof=1) + 1e-6))
+    # Each pair of images and each landmark is one more comparison, so chance shrinks with both.
+    chance = CHANCE / np.sqrt(len(gain) * (len(gain) - 1) / 2 * min(stack.shape[2], MAX_INDEPENDENT))
+    return float(gain.mean() / np.hypot(gain.std(ddof=1) / np.sqrt(len(gain)), chance))
 
 
 def _patches(grey: np.ndarray, points: np.ndarray, reference: np.ndarray) -> np.ndarray:

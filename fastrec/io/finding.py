@@ -179,8 +179,8 @@ def _named_for_images(folders: list[str]) -> list[str]:
 
 
 def _folded(name: str) -> str:
-    """A name without its case, and with its accents spelt one way (macOS keeps them apart from their letters)."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """A name without its case, and with accents and spaces spelt one way (macOS splits accents off)."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _parts(path: str) -> list[str]:

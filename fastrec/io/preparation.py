@@ -58,7 +58,7 @@ class Preparer:
             y_up=self.y_up,
             **self._arrays(record),
         )
-        must_flip = record.y_up != self.y_up and prepared.n_objects > 0
+        must_flip = record.y_up != self.y_up and (prepared.n_objects > 0 or any(prepared.labelled_boxes()))
         if prepared.size is None and is_there and (must_flip or self.format in STATES_SIZES):
             prepared = prepared._replace(size=image_size(image))
         if must_flip:
@@ -84,7 +84,7 @@ class Preparer:
             "labels": (),
         }
         shapes["probabilities"] = (len(self.layout.class_names),)
-        arrays = {
+        arrays: dict[str, Any] = {
             name: as_boxes(getattr(record, name), f"the {name} of {record.image}")
             for name in ("boxes", "ignore")
             if name in fields

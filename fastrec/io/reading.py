@@ -1,8 +1,10 @@
 """`read_annotations`: choose the reader, let it fill a table, and bring that to fastrec's conventions."""
 
 import codecs
+import gc
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -12,7 +14,7 @@ from fastrec.io.annotations import Annotations
 from fastrec.io.assembly import assemble
 from fastrec.io.finding import ImageFinder
 from fastrec.io.formats import asf, coco, csv_reader, cvat, deeplabcut, dlib, labelme, pts, stereomorph, tps, voc, yolo
-from fastrec.io.source import Source
+from fastrec.io.source import Source, error_at
 from fastrec.io.table import Table
 
 # Formats in which one file holds a whole set. Two in a folder are different sets, such as train and test.
@@ -53,26 +55,35 @@ def read_annotations(
 
     Raises `AnnotationError`, with the file, the place and the cause.
     """
-    source = Source(os.fspath(path), _checked_encoding(encoding))
-    os.stat(source.path)
+    name = os.fspath(path)
+    os.stat(name)  # a missing file raises the usual error
     if images is not None and not os.path.isdir(images):
         raise NotADirectoryError(f"{os.fspath(images)} is not a folder of images")
-    is_folder = os.path.isdir(source.path)
-    if format is None:
-        format = recognition.format_of_folder(source) if is_folder else recognition.format_of_file(source)
-    format = format.lower()
-    if format not in READ_FORMATS:
+    if format is not None and format.lower() not in READ_FORMATS:
         raise ValueError(f"fastrec does not read the format {format!r}; it reads {', '.join(READ_FORMATS)}")
 
-    with np.errstate(all="ignore"):  # sums of infinite coordinates are refused by name, in `assemble`
-        table, folder = _read_table(source, format, is_folder)
+    # Sums of infinite coordinates need no warning: `assemble` refuses them by name.
+    with np.errstate(all="ignore"), _collector_paused():
+        format, table, folder = _read_table(Source(name, _checked_encoding(encoding)), format and format.lower())
         if y_up is not None:
             if format.endswith("csv") and table.y_up not in (None, y_up):
-                raise source.error(None, f"its y_axis column says that y runs {'down' if y_up else 'up'}")
+                raise error_at((name, None), f"its y_axis column says that y runs {'down' if y_up else 'up'}")
             table.y_up = y_up
-        data = assemble(table, ImageFinder(source.path, folder, None if images is None else os.path.realpath(images)))
+        data = assemble(table, ImageFinder(name, folder, None if images is None else os.path.realpath(images)))
     data.format = format
     return data
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Parsing makes millions of containers and no cycles. Searching them for cycles would take half of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _checked_encoding(encoding: str) -> str:
@@ -83,15 +94,17 @@ def _checked_encoding(encoding: str) -> str:
     return "utf-8-sig" if name == "utf-8" else name
 
 
-def _read_table(source: Source, format: str, is_folder: bool) -> tuple[Table, str]:
-    """The table, and the folder from which the names of its images count."""
+def _read_table(source: Source, format: str | None) -> tuple[str, Table, str]:
+    """The format, the table, and the folder from which the names of its images count."""
+    is_folder = os.path.isdir(source.path)
+    format = format or (recognition.format_of_folder(source) if is_folder else recognition.format_of_file(source))
     if format == "yolo":
-        return yolo.read(source), os.path.realpath(source.path if is_folder else os.path.dirname(source.path))
+        return format, yolo.read(source), os.path.realpath(source.path if is_folder else os.path.dirname(source.path))
     files = recognition.files_in(source, format) if is_folder else recognition.voc_image_set(source)
     sources = (Source(file, source.encoding) for file in files) if files else iter([source])
     folder = os.path.realpath(os.path.dirname(files[0] if files else source.path))
     if format in READ_MANY:
-        return READ_MANY[format](sources), folder
+        return format, READ_MANY[format](sources), folder
     if files and len(files) > 1:
         raise recognition.several_files(source, files)
-    return READ_ONE[format](next(sources)), folder
+    return format, READ_ONE[format](next(sources)), folder

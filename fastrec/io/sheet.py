@@ -15,6 +15,8 @@ from fastrec.io.source import Place, Source, error_at, quoted
 from fastrec.io.values import as_numbers, number_text
 
 SEPARATORS = ",;\t| "
+# A last row that starts so sums up the others, and is no specimen.
+SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
 # Titles and notes above the header take at most this many rows, and the header ends within this many characters.
 MAX_TITLE_ROWS = 30
 MAX_HEAD_LENGTH = 2**19
@@ -38,16 +40,23 @@ class Sheet:
         self.source, self.separator = source, separator
         self.rows: list[list[str]] = []
         self.lines: list[int] = []
-        reader = _reader(source.text, separator)
+        reader = _reader(source.text + "\n\n", separator)
         try:
             self.header = [cell.strip() for cell in next(islice(reader, n_above, None))]
             self.header_line = reader.line_num
             for row in reader:
-                if row and (row[0].strip() or "".join(row).strip()):
+                if row and (row[0].strip() or "".join(row).strip(" \t-")):
                     self.rows.append(row)
                     self.lines.append(reader.line_num)
         except csv.Error as error:
             raise source.error(reader.line_num, f"{error}; is a quotation mark left open?") from error
+        # An unclosed quotation mark takes in the rest of the file, with the two line breaks added above.
+        if self.rows and self.rows[-1][-1].endswith("\n\n"):
+            raise source.error([self.header_line, *self.lines][-2] + 1, "a quotation mark is never closed")
+        self.skipped: set[str] = set()
+        while self.rows and self.rows[-1][0].strip(" :").lower() in SUMMARIES:
+            self.skipped.add(f"the row {self.rows.pop()[0].strip()}")
+            self.lines.pop()
         self._even_out()
 
     @classmethod
@@ -62,7 +71,7 @@ class Sheet:
         for row, line in zip(self.rows, self.lines, strict=True):
             if len(row) != width:
                 if len(row) < n_named or "".join(row[width:]).strip():
-                    raise self.source.error(line, f"there are {len(row)} cells, but the header has {n_named}")
+                    raise self.source.error(line, f"the header has {n_named} cells, but this row has {len(row)}")
                 row[:] = (row + [""] * width)[:width]
         if self.header in self.rows:
             self.keep([row != self.header for row in self.rows])
@@ -100,7 +109,7 @@ class Sheet:
             text = SPACE_IN_NUMBER.sub("", text)
             cells = text.split("\0")
         marks = [mark for mark in ".," if mark in text]
-        decimal = ([mark for mark in marks if SURELY_DECIMAL[mark].search(text)] or [None])[-1]
+        decimal = next((mark for mark in marks if SURELY_DECIMAL[mark].search(text)), None)
         usual = "," if self.separator == ";" else "."
         if decimal is None and marks and marks != [usual]:
             # Only numbers like 1,234 have a mark. Alone they are decimals, but beside 987 they may not be.

@@ -20,7 +20,9 @@ XML_PIECE = 2**16
 def error_at(place: Place, cause: str) -> AnnotationError:
     path, where = place
     where = f"line {where}" if isinstance(where, int) else where
-    return AnnotationError(f"{path}, {where}: {cause}" if where else f"{path}: {cause}")
+    message = f"{path}, {where}: {cause}" if where else f"{path}: {cause}"
+    # A name from the file must not break the line or steer a terminal.
+    return AnnotationError("".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in message))
 
 
 def quoted(value: Any) -> str:

@@ -1,8 +1,8 @@
 """Numbers, flags and names, from text and to text."""
 
-import html
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -15,6 +15,8 @@ from fastrec.io.source import Place, error_at, quoted
 MISSING = frozenset({"", "na", "nan", "n/a", "#n/a", "null", "none", "-", "?", "."})
 FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "y"), True) | dict.fromkeys(("0", "0.0", "false", "no", "n"), False)
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# dlib's parser knows the named entities, but not numbered ones, so those are kept for what has no name.
+XML_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\r": "&#13;"})
 # What a box with no label is called, where others have one or the format needs one.
 UNLABELLED = "object"
 
@@ -35,11 +37,15 @@ def as_numbers(cells: Sequence[Any], place_of: Callable[[int], Place]) -> np.nda
 
 def as_number(cell: Any, place: Place) -> float:
     """One float. The text may have a decimal comma, as programs write under many languages' settings."""
-    text = str(cell).strip().lower()
+    text = unicodedata.normalize("NFKC", str(cell)).strip().lower()
     try:
         return math.nan if text in MISSING else float(text.replace(",", ".").replace("−", "-"))
     except ValueError:
         raise error_at(place, f"{quoted(cell)} is not a number") from None
+
+
+def as_text(value: Any) -> str:
+    return "" if value is None else str(value).strip()
 
 
 def as_flag(cell: Any, place: Place) -> bool:
@@ -70,6 +76,12 @@ def natural_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=lambda name: (re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name))
 
 
+def by_number(names: list[str]) -> list[str]:
+    """Names that differ only in a final number (1, 10, 2 or LM2, LM1) in that number's order; others as they are."""
+    is_numbered = all(name[-1:].isdigit() for name in names) and len({name.rstrip("0123456789") for name in names}) == 1
+    return natural_order(names) if is_numbered else names
+
+
 def numbered(count: int) -> list[str]:
     """The names of landmarks that have none."""
     return [str(number) for number in range(1, count + 1)]
@@ -90,4 +102,4 @@ def xml_text(text: Any) -> str:
     """Text that is safe in an element, or in an attribute between double quotes."""
     if NOT_IN_XML.search(str(text)):
         raise AnnotationError(f"{quoted(text)} has a control character, which XML cannot hold")
-    return html.escape(str(text), quote=False).translate({ord(mark): f"&#{ord(mark)};" for mark in '"\n\r\t'})
+    return str(text).translate(XML_ESCAPES)

@@ -15,7 +15,7 @@ import numpy as np
 from fastrec.io.annotations import Layout, Record
 from fastrec.io.source import Source, quoted
 from fastrec.io.table import Table, check_landmark_count, extent, from_corner_and_size
-from fastrec.io.values import UNLABELLED, as_flag, as_numbers, as_scale, as_size, number_text
+from fastrec.io.values import UNLABELLED, as_flag, as_numbers, as_scale, as_size, as_text, number_text
 
 # A keypoint's flag.
 NOT_LABELLED, HIDDEN, SEEN = 0, 1, 2
@@ -28,7 +28,7 @@ def read(source: Source) -> Table:
     images = _read_images(source, table)
     with source.expecting(lambda: "categories"):
         categories = document.get("categories") or []
-        classes = {str(category["id"]): str(category["name"]) for category in categories}
+        classes = {str(category["id"]): as_text(category["name"]) for category in categories}
         skeletons = {tuple(map(str, category["keypoints"])) for category in categories if category.get("keypoints")}
     table.class_names = list(dict.fromkeys(classes.values()))
 

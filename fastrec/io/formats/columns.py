@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from fastrec.io.values import natural_order
+from fastrec.io.values import by_number
 
 # Titles are compared in lower case, with only their letters and digits. Earlier ones win.
 ROLES = {
@@ -50,9 +50,9 @@ QUANTITIES = "std_x|std_y|visibility|x|y|z"
 POINT_TITLES = [
     re.compile(pattern, re.IGNORECASE | re.DOTALL)
     for pattern in (
+        rf"(?P<quantity>{QUANTITIES})(?P<name>)",
         rf"(?P<quantity>{QUANTITIES})(?:[_. -]|(?=[0-9]))(?P<name>.+)",
         rf"(?P<name>.+?)(?:[_. -]|(?<=[0-9]))(?P<quantity>{QUANTITIES})",
-        rf"(?P<quantity>{QUANTITIES})(?P<name>)",
     )
 ]
 UNIT = re.compile(r"\s*[(\[](?:px|pixels?)[)\]]$", re.IGNORECASE)
@@ -80,6 +80,8 @@ def understand(header: list[str]) -> Columns:
         chosen = next((choice for choice in choices if choice in free), None)
         if chosen:
             columns.roles[role] = free.pop(chosen)
+    if "y_axis" in columns.roles:  # in fastrec's own files, x_min belongs to a landmark called "min"
+        free = {title: column for title, column in free.items() if titles[column].lower() == title}
     for choice, kind in BOXES.items():
         # With a column of landmarks, x and y are a point, and the width and height are the image's.
         if all(title in free for title in choice) and not (choice[0] == "x" and "landmark" in columns.roles):
@@ -108,9 +110,8 @@ def _find_points(columns: Columns, titles: dict[int, str]) -> None:
     columns.points = {name: point for name, point in points.items() if "x" in point or "y" in point}
     if "" in columns.points and len(columns.points) > 1:
         columns.points = {"": columns.points[""]}
-    names = list(columns.points)
-    if all(map(str.isdecimal, names)) and names == sorted(names):  # a program has sorted them as text: 1, 10, 2
-        columns.points = {name: columns.points[name] for name in natural_order(names)}
+    if "y_axis" not in columns.roles:  # fastrec's own files have that column, and their order is meant
+        columns.points = {name: columns.points[name] for name in by_number(list(columns.points))}
 
 
 def _settle_names(columns: Columns, unused: list[int]) -> None:

@@ -11,7 +11,7 @@ from fastrec.io.formats.columns import Columns, understand
 from fastrec.io.sheet import Sheet
 from fastrec.io.source import Source, error_at, quoted
 from fastrec.io.table import Table, check_landmark_count, from_corner_and_size, mark_missing
-from fastrec.io.values import as_flag, as_scale, as_size, natural_order, numbered
+from fastrec.io.values import as_flag, as_scale, as_size, by_number, numbered
 
 NUMERIC_ROLES = ("scale", "score", "image_width", "image_height")
 Numbers = dict[int, np.ndarray]
@@ -40,7 +40,9 @@ def read(source: Source, corners_may_be_numbered: bool = True) -> Table:
         _take_two_points_as_a_box(columns, numbers)
 
     table = Table(y_up=_stated_direction(sheet, columns), class_names=list(columns.probabilities))
-    table.skipped |= {f"the column {sheet.header[column]}" for column in columns.unused if sheet.header[column]}
+    table.skipped |= sheet.skipped | {
+        f"the column {sheet.header[column]}" for column in columns.unused if sheet.header[column]
+    }
     images = _read_images(sheet, columns, numbers, table)
     read_objects = _read_long if "" in columns.points else _read_wide
     rows = read_objects(sheet, columns, numbers, table, images)
@@ -97,12 +99,16 @@ def _read_images(sheet: Sheet, columns: Columns, numbers: Numbers, table: Table)
     images = []
     for row, (name, identifier) in enumerate(zip(names, ids, strict=True)):
         if not name and not identifier and "y_axis" not in columns.roles:
-            raise error_at(sheet.place(row), "the row names no image")
-        key = name if name and has_boxes else (name, identifier) if name or (identifier and merges_ids) else row
+            raise error_at(sheet.place(row), "the row names no image; fill in its name, or delete the row")
+        scale = None if scales[row] is None else as_scale(scales[row], sheet.place(row))
+        key: object = row
+        if name and has_boxes:
+            key = name
+        elif name or (identifier and merges_ids):
+            key = name, identifier, None if "" in columns.points else scale
         image = known.get(key)
         if image is None:
             size = None if widths[row] is None else as_size(widths[row], heights[row])
-            scale = None if scales[row] is None else as_scale(scales[row], sheet.place(row))
             image = known[key] = table.add_image(name or None, size, identifier or None, scale)
         elif has_boxes and identifier != (table.ids[image] or ""):
             table.ids[image] = None
@@ -160,6 +166,11 @@ def _read_wide(sheet: Sheet, columns: Columns, numbers: Numbers, table: Table, i
 def _read_long(sheet: Sheet, columns: Columns, numbers: Numbers, table: Table, images: list[int]) -> list[int]:
     """Adds an object for each group of rows. Returns the first row of each."""
     names, objects = sheet.texts(columns.roles.get("landmark")), sheet.texts(columns.roles.get("object"))
+    if "y_axis" not in columns.roles and all(name.endswith(".0") for name in names):  # as pandas writes whole numbers
+        names = [name[:-2] for name in names]
+    halves = np.isnan(numbers[columns.points[""]["x"]]) != np.isnan(numbers[columns.points[""]["y"]])
+    if halves.any():
+        raise error_at(sheet.place(int(halves.argmax())), "the landmark has only one of its x and y")
     has_geometry = _rows_with_geometry(columns, numbers).tolist()
     groups: dict[tuple[int, str], list[int]] = {}
     for row, key in enumerate(zip(images, objects, strict=True)):
@@ -173,9 +184,8 @@ def _read_long(sheet: Sheet, columns: Columns, numbers: Numbers, table: Table, i
     ordered = list(groups.values())
     table.landmark_names = numbered(count)
     if "landmark" in columns.roles:
-        table.landmark_names = order = [names[row] for row in ordered[0]]
-        if all(map(str.isdecimal, order)) and "y_axis" not in columns.roles:
-            table.landmark_names = order = natural_order(order)
+        order = [names[row] for row in ordered[0]]
+        table.landmark_names = order = order if "y_axis" in columns.roles else by_number(order)
         ordered = [_in_order(sheet, rows, names, order) for rows in ordered]
     _set_points(table, columns, numbers, np.array(ordered))
     return [rows[0] for rows in ordered]

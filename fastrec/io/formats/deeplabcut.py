@@ -51,14 +51,16 @@ def _read_sheet(sheet: Sheet, table: Table) -> np.ndarray:
     slots: dict[tuple[str, str, str], int] = {}
     for column in range(start, len(coords)):
         key = animals[column], levels["bodyparts"][column], coords[column]
-        if coords[column] and (coords[column] not in COORDS or key in slots):
+        if coords[column] == "z" or key in slots:
             raise sheet.source.error(
                 line, f"expected x, y or likelihood once for each part, but found {quoted(key[1:])}"
             )
         if animals[column] == NO_ANIMAL:
             table.skipped.add("the points that belong to no animal")
-        elif coords[column]:
+        elif coords[column] in COORDS:
             slots[key] = column
+        elif coords[column]:
+            table.skipped.add(f"the column {sheet.header[column]}")
     individuals, names = (list(dict.fromkeys(key[level] for key in slots)) for level in (0, 1))
     if not names or table.landmark_names not in (None, names):
         raise sheet.source.error(
@@ -66,6 +68,7 @@ def _read_sheet(sheet: Sheet, table: Table) -> np.ndarray:
         )
     check_landmark_count(len(names), len(sheet.rows) * len(individuals), sheet.source.path)
     table.landmark_names = names
+    table.skipped |= sheet.skipped
 
     values = np.full((len(sheet.rows), len(individuals), len(names), 3), np.nan)
     for (animal, name, coord), numbers in zip(slots, sheet.numbers(list(slots.values())).T, strict=True):

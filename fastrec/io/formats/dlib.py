@@ -32,7 +32,8 @@ def read(source: Source) -> Table:
         image = table.add_image(name, as_size(entry.get("width"), entry.get("height")))
         for number, box in enumerate(entry.findall("box"), 1):
             place = source.path, f"box {number} of {name}"
-            parts += [(len(table.owners), part.get("name", ""), *_values(part, POINT)) for part in box.findall("part")]
+            for part in box.findall("part"):
+                parts.append((len(table.owners), part.get("name", ""), *_values(part, POINT)))
             cells += _values(box, BOX)
             scores.append(box.get("detection_score"))
             flags = box.get("ignore"), box.get("difficult")

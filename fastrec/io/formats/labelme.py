@@ -7,11 +7,12 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from fastrec.io.source import Source
+from fastrec.io.source import Source, quoted
 from fastrec.io.table import Table
-from fastrec.io.values import as_size, natural_order
+from fastrec.io.values import as_size, as_text, natural_order
 
 AREAS = ("rectangle", "polygon", "circle", "mask", "oriented_rectangle", "rotation")
+LINES = ("line", "linestrip", "points")
 IGNORE_FLAGS = ("difficult", "ignore", "iscrowd")
 
 
@@ -42,7 +43,10 @@ def _read_file(source: Source, table: Table, cells: list[Any], parts: list[tuple
         size = as_size(document.get("imageWidth"), document.get("imageHeight"))
         image = table.add_image_of(source, (document.get("imagePath") or "").strip(), size)
         for number, shape in enumerate(document["shapes"], 1):
-            where, kind, label = f"shape {number}", shape.get("shape_type") or "polygon", str(shape["label"]).strip()
+            where = f"shape {number}"
+            kind, label = (shape.get("shape_type") or "polygon").strip().lower(), as_text(shape["label"])
+            if kind not in (*AREAS, *LINES, "point"):
+                raise source.error(where, f"{quoted(kind)} is not one of LabelMe's shape types")
             if kind == "point":
                 ((x, y),) = shape["points"]
                 points.append((shape.get("group_id"), label, x, y))

@@ -12,7 +12,8 @@ CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def read(sources: Iterable[Source]) -> Table:
-    table, cells = Table(), []
+    table = Table()
+    cells: list[str | None] = []
     for source in sources:
         root = source.xml
         if root.tag != "annotation":
