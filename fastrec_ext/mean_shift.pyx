@@ -56,11 +56,14 @@ cdef class Tree:
     ) except -1:
         cdef PointTree* tree = &self.tree
         tree.n, tree.d, tree.n_scaled, tree.n_leaves = n, d, n_scaled, (n + LEAF - 1) // LEAF
-        cdef Py_ssize_t in_leaves = tree.n_leaves * (d + 2) * LEAF, in_nodes = 2 * tree.n_leaves * (3 * d + 3), i
-        tree.leaves = <double*>allocate((in_leaves + in_nodes) * sizeof(double) + n * sizeof(Ranked))
+        cdef Py_ssize_t in_leaves = tree.n_leaves * (d + 2) * LEAF, in_nodes = 2 * tree.n_leaves * (3 * d + 2), i
+        cdef Py_ssize_t in_columns = (tree.n_leaves + 3) * (3 * d + 2)
+        tree.leaves = <double*>allocate((in_leaves + in_nodes + in_columns) * sizeof(double) + n * sizeof(Ranked))
         tree.nodes = tree.leaves + in_leaves
-        tree.order = <Ranked*>(tree.nodes + in_nodes)
+        tree.columns = tree.nodes + in_nodes
+        tree.order = <Ranked*>(tree.columns + in_columns)
         with nogil:
+            memset(tree.columns, 0, in_columns * sizeof(double))
             for i in range(n):
                 tree.order[i].index = i
             grow(tree, 0, 0, tree.n_leaves, points, weights, precisions)

@@ -1,5 +1,7 @@
 # The three questions that mean-shift asks of a PointTree: the local mean, the points near by, and the nearest point.
 # Each function searches `node`, which spans the leaves [first, stop).
+from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t
 
 from fastrec_ext.point_tree cimport LEAF, VECTORS, PointTree, box_of, leaf_of, sums_of
@@ -8,6 +10,7 @@ from fastrec_ext.simd_double cimport (
     d_exp,
     d_fma,
     d_load,
+    d_max,
     d_min,
     d_mul,
     d_set,
@@ -17,6 +20,10 @@ from fastrec_ext.simd_double cimport (
     d_unless_above,
     f64x4,
 )
+
+
+cdef enum:
+    RUN = 32  # a node of no more leaves than this is not descended: its leaves are tested four at a time
 
 
 ctypedef struct Window:
@@ -49,19 +56,26 @@ cdef inline double greatest_distance(const PointTree* tree, Py_ssize_t node, con
     return total
 
 
-cdef inline void leaf_distances(const PointTree* tree, const double* leaf, const double* x, f64x4* out) noexcept nogil:
+cdef inline bint has_ready_sums(const PointTree* tree, const Window* window) noexcept nogil:
+    """Whether a node that lies wholly within the window adds just its own sums."""
+    return not window.gaussian and tree.n_scaled == 0
+
+
+cdef inline void leaf_distances(
+    const double* leaf, Py_ssize_t d, Py_ssize_t n_scaled, const double* x, f64x4* out
+) noexcept nogil:
     cdef f64x4 gap, centre
     cdef Py_ssize_t j, v
     for v in range(VECTORS):
         out[v] = d_set(0)
-    for j in range(tree.d):
+    for j in range(d):
         centre = d_set(x[j])
         for v in range(VECTORS):
             gap = d_sub(d_load(leaf + j * LEAF + 4 * v), centre)
             out[v] = d_fma(gap, gap, out[v])
-        if j + 1 == tree.n_scaled:
+        if j + 1 == n_scaled:
             for v in range(VECTORS):
-                out[v] = d_mul(out[v], d_load(leaf + (tree.d + 1) * LEAF + 4 * v))
+                out[v] = d_mul(out[v], d_load(leaf + (d + 1) * LEAF + 4 * v))
 
 
 cdef inline void add_products(double* lanes, const f64x4* a, const double* b) noexcept nogil:
@@ -74,13 +88,13 @@ cdef inline void add_products(double* lanes, const f64x4* a, const double* b) no
 
 
 cdef inline void add_leaf(
-    const PointTree* tree, const double* leaf, const Window* window, const double* x, double* sums
+    const double* leaf, Py_ssize_t d, Py_ssize_t n_scaled, const Window* window, const double* x, double* sums
 ) noexcept nogil:
     cdef f64x4[VECTORS] pull
-    cdef f64x4 height, total = d_load(sums + 4 * tree.d), reach = d_set(window.reach)
-    cdef Py_ssize_t d = tree.d, j, v
+    cdef f64x4 height, total = d_load(sums + 4 * d), reach = d_set(window.reach)
+    cdef Py_ssize_t j, v
     cdef const double* precisions = leaf + (d + 1) * LEAF
-    leaf_distances(tree, leaf, x, pull)
+    leaf_distances(leaf, d, n_scaled, x, pull)
     for v in range(VECTORS):
         height = d_load(leaf + d * LEAF + 4 * v)
         if window.gaussian:
@@ -88,14 +102,63 @@ cdef inline void add_leaf(
         pull[v] = d_unless_above(pull[v], reach, height)
         total = d_add(total, pull[v])
     d_store(sums + 4 * d, total)
-    for j in range(tree.n_scaled, d):
+    for j in range(n_scaled, d):
         add_products(sums + 4 * j, pull, leaf + j * LEAF)
-    if tree.n_scaled:
+    if n_scaled:
         add_products(sums + 4 * (d + 1), pull, precisions)
         for v in range(VECTORS):
             pull[v] = d_mul(pull[v], d_load(precisions + 4 * v))
-        for j in range(tree.n_scaled):
+        for j in range(n_scaled):
             add_products(sums + 4 * j, pull, leaf + j * LEAF)
+
+
+cdef inline Py_ssize_t sort_out_leaves(
+    const PointTree* tree, Py_ssize_t first, Py_ssize_t stop, const Window* window, const double* x, double* sums,
+    Py_ssize_t* cut,
+) noexcept nogil:
+    """Add the sums of the leaves that a flat window covers. List in `cut`, and count, the others that it reaches."""
+    cdef Py_ssize_t d = tree.d, stride = tree.n_leaves + 3, count = 0, i, j
+    cdef f64x4 near, far, below, above, gap, reach = d_set(window.reach), zero = d_set(0)
+    cdef double[4] verdicts
+    cdef double[4] lanes = [0, 1, 2, 3]
+    cdef const double* columns
+    while first < stop:
+        columns = tree.columns + first
+        near = far = d_unless_above(d_set(stop - first), d_load(lanes), d_set(INFINITY))  # lanes past the end
+        for j in range(d):
+            below = d_sub(d_load(columns + j * stride), d_set(x[j]))
+            above = d_sub(d_set(x[j]), d_load(columns + (d + j) * stride))
+            gap = d_max(d_max(below, above), zero)
+            near = d_fma(gap, gap, near)
+            gap = d_min(below, above)
+            far = d_fma(gap, gap, far)
+            if j + 1 == tree.n_scaled:
+                near = d_mul(near, d_max(d_load(columns + 2 * d * stride), d_set(DBL_MIN)))
+        near = d_unless_above(near, reach, d_set(1))
+        if has_ready_sums(tree, window):
+            near = d_sub(near, d_unless_above(far, reach, near))
+            for j in range(d + 1):
+                gap = d_unless_above(far, reach, d_load(columns + (2 * d + 1 + j) * stride))
+                d_store(sums + 4 * j, d_add(d_load(sums + 4 * j), gap))
+        d_store(verdicts, near)
+        for i in range(4):
+            cut[count] = first + i
+            count += <Py_ssize_t>verdicts[i]
+        first += 4
+    return count
+
+
+cdef inline void add_run(
+    const PointTree* tree, Py_ssize_t first, Py_ssize_t stop, const Window* window, const double* x, double* sums
+) noexcept nogil:
+    cdef Py_ssize_t[RUN] cut
+    cdef Py_ssize_t count = sort_out_leaves(tree, first, stop, window, x, sums, cut), i
+    for i in range(count):
+        # With constant sizes, the compiler unrolls the loops over the axes.
+        if tree.d == 3 and tree.n_scaled == 0:
+            add_leaf(leaf_of(tree, cut[i]), 3, 0, window, x, sums)
+        else:
+            add_leaf(leaf_of(tree, cut[i]), tree.d, tree.n_scaled, window, x, sums)
 
 
 cdef inline void add_window(
@@ -109,10 +172,10 @@ cdef inline void add_window(
     cdef Py_ssize_t middle = (first + stop) // 2, j
     if least_distance(tree, node, x) > window.reach:
         return
-    if stop - first == 1:
-        add_leaf(tree, leaf_of(tree, first), window, x, sums)
-    elif not window.gaussian and tree.n_scaled == 0 and greatest_distance(tree, node, x) < window.reach:
-        for j in range(tree.d + 1):  # a flat window that covers the node takes its ready-made sums
+    if stop - first <= RUN:
+        add_run(tree, first, stop, window, x, sums)
+    elif has_ready_sums(tree, window) and greatest_distance(tree, node, x) <= window.reach:
+        for j in range(tree.d + 1):
             sums[4 * j] += sums_of(tree, node)[j]
     else:
         add_window(tree, node + 1, first, middle, window, x, sums)
@@ -122,7 +185,7 @@ cdef inline void add_window(
 cdef inline void store_distances(const PointTree* tree, Py_ssize_t leaf, const double* x, double* out) noexcept nogil:
     cdef f64x4[VECTORS] distances
     cdef Py_ssize_t v
-    leaf_distances(tree, leaf_of(tree, leaf), x, distances)
+    leaf_distances(leaf_of(tree, leaf), tree.d, tree.n_scaled, x, distances)
     for v in range(VECTORS):
         d_store(out + 4 * v, distances[v])
 

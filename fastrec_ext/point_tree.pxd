@@ -23,18 +23,19 @@ ctypedef struct Ranked:
 ctypedef struct PointTree:
     Py_ssize_t n, d, n_scaled, n_leaves
     double* leaves  # (n_leaves, d + 2, LEAF): coordinates, weight, precision. Padding has no weight.
-    double* nodes  # (2 * n_leaves - 1, 3 * d + 3): see the next functions
+    double* nodes  # (2 * n_leaves - 1, 3 * d + 2): see the next functions
+    double* columns  # (3 * d + 2, n_leaves + 3): the leaves' own nodes again, transposed and padded with zeros
     Ranked* order  # (n,): the caller's index of each point in `leaves`
 
 
 cdef inline double* box_of(const PointTree* tree, Py_ssize_t node) noexcept nogil:
-    """d lower bounds, d upper bounds, and then the least and the greatest precision."""
-    return tree.nodes + node * (3 * tree.d + 3)
+    """d lower bounds, d upper bounds, and then the least precision."""
+    return tree.nodes + node * (3 * tree.d + 2)
 
 
 cdef inline double* sums_of(const PointTree* tree, Py_ssize_t node) noexcept nogil:
     """The d sums of weight * coordinate, and then the sum of the weights."""
-    return box_of(tree, node) + 2 * tree.d + 2
+    return box_of(tree, node) + 2 * tree.d + 1
 
 
 cdef inline double* leaf_of(const PointTree* tree, Py_ssize_t leaf) noexcept nogil:
@@ -95,7 +96,9 @@ cdef inline void fill_leaf(
         if j < d:
             box[j], box[d + j] = low, high
         else:
-            box[2 * d], box[2 * d + 1] = low, high
+            box[2 * d] = low
+    for j in range(3 * d + 2):
+        tree.columns[j * (tree.n_leaves + 3) + leaf] = box[j]
 
 
 cdef inline Py_ssize_t widest_axis(
@@ -138,6 +141,6 @@ cdef inline void grow(
     cdef const double* right = box_of(tree, other)
     for j in range(d):
         box[j], box[d + j] = min(left[j], right[j]), max(left[d + j], right[d + j])
-    box[2 * d], box[2 * d + 1] = min(left[2 * d], right[2 * d]), max(left[2 * d + 1], right[2 * d + 1])
-    for j in range(2 * d + 2, 3 * d + 3):
+    box[2 * d] = min(left[2 * d], right[2 * d])
+    for j in range(2 * d + 1, 3 * d + 2):
         box[j] = left[j] + right[j]

@@ -16,7 +16,6 @@ typedef struct { double v[4]; } f64x4;
 
 SIMD f64x4 d_set(double x) F64(_mm256_set1_pd(x), x)
 SIMD f64x4 d_load(const double *p) F64(_mm256_loadu_pd(p), p[i])
-SIMD f64x4 d_load_f32(const float *p) F64(_mm256_cvtps_pd(_mm_loadu_ps(p)), p[i])
 SIMD f64x4 d_add(f64x4 a, f64x4 b) F64(_mm256_add_pd(a, b), A + B)
 SIMD f64x4 d_sub(f64x4 a, f64x4 b) F64(_mm256_sub_pd(a, b), A - B)
 SIMD f64x4 d_mul(f64x4 a, f64x4 b) F64(_mm256_mul_pd(a, b), A * B)
@@ -27,9 +26,15 @@ SIMD f64x4 d_max(f64x4 a, f64x4 b) F64(_mm256_max_pd(a, b), A > B ? A : B)
 /* c, but zero where a > b. */
 SIMD f64x4 d_unless_above(f64x4 a, f64x4 b, f64x4 c)
     F64(_mm256_andnot_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ), c), A > B ? 0 : C)
+/* a where 0 <= a < b, and otherwise (for NaN too) c. */
+SIMD f64x4 d_within_or(f64x4 a, f64x4 b, f64x4 c)
+    F64(_mm256_blendv_pd(c, a, _mm256_and_pd(_mm256_cmp_pd(a, d_set(0), _CMP_GE_OQ), _mm256_cmp_pd(a, b, _CMP_LT_OQ))),
+        (A >= 0) & (A < B) ? A : C)
 
 #ifdef __AVX2__
 SIMD void d_store(double *p, f64x4 a) { _mm256_storeu_pd(p, a); }
+/* Towards zero. The caller keeps the lanes within the range of int32. */
+SIMD void d_store_int(int32_t *p, f64x4 a) { _mm_storeu_si128((__m128i *)p, _mm256_cvttpd_epi32(a)); }
 /* The doubles whose sign and exponent are the lowest 12 bits of each lane. */
 SIMD f64x4 d_low_bits_as_exponent(f64x4 a) {
     return _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_castpd_si256(a), 52));
@@ -40,6 +45,7 @@ SIMD double d_sum(f64x4 a) {
 }
 #else
 SIMD void d_store(double *p, f64x4 a) { memcpy(p, a.v, sizeof a); }
+SIMD void d_store_int(int32_t *p, f64x4 a) { for (int i = 0; i < 4; i++) p[i] = (int32_t)A; }
 SIMD f64x4 d_low_bits_as_exponent(f64x4 a) {
     uint64_t bits[4];
     memcpy(bits, a.v, sizeof a);
@@ -49,6 +55,15 @@ SIMD f64x4 d_low_bits_as_exponent(f64x4 a) {
 }
 SIMD double d_sum(f64x4 a) { return (a.v[0] + a.v[2]) + (a.v[1] + a.v[3]); }
 #endif
+
+/* Asks for the cache line `ahead` bytes on from p. It is only a hint, so the address need not be valid. */
+SIMD void prefetch(const void *p, intptr_t ahead) {
+#if defined(__GNUC__)
+    __builtin_prefetch((const void *)((uintptr_t)p + (uintptr_t)ahead));
+#elif defined(__AVX2__)
+    _mm_prefetch((const char *)((uintptr_t)p + (uintptr_t)ahead), _MM_HINT_T0);
+#endif
+}
 
 #undef A
 #undef B

@@ -1,4 +1,6 @@
 # The vector primitives of simd_double.h, and the functions built from them that several kernels share.
+from libc.stdint cimport int32_t, intptr_t
+
 
 cdef extern from "simd_double.h" nogil:
     ctypedef struct f64x4:
@@ -6,7 +8,6 @@ cdef extern from "simd_double.h" nogil:
 
     f64x4 d_set(double x)
     f64x4 d_load(const double* p)
-    f64x4 d_load_f32(const float* p)
     f64x4 d_add(f64x4 a, f64x4 b)
     f64x4 d_sub(f64x4 a, f64x4 b)
     f64x4 d_mul(f64x4 a, f64x4 b)
@@ -14,9 +15,12 @@ cdef extern from "simd_double.h" nogil:
     f64x4 d_min(f64x4 a, f64x4 b)
     f64x4 d_max(f64x4 a, f64x4 b)
     f64x4 d_unless_above(f64x4 a, f64x4 b, f64x4 c)
+    f64x4 d_within_or(f64x4 a, f64x4 b, f64x4 c)
     void d_store(double* p, f64x4 a)
+    void d_store_int(int32_t* p, f64x4 a)
     f64x4 d_low_bits_as_exponent(f64x4 a)
     double d_sum(f64x4 a)
+    void prefetch(const void* p, intptr_t ahead)
 
 
 cdef inline f64x4 d_exp(f64x4 x) noexcept nogil:

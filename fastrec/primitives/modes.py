@@ -45,6 +45,13 @@ def find_modes(
     return modes[:count], density[:count], labels if cells is None else labels[cells]
 
 
+def scaled_cells(points: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Each point's cell in a grid whose last axis is log scale, and whose other sides are `size` times the scale."""
+    level = np.floor(points[:, -1] / size[-1])
+    scale = np.exp((level + 0.5) * size[-1])
+    return np.column_stack([*(np.floor(points[:, j] / (size[j] * scale)) for j in range(len(size) - 1)), level])
+
+
 def number_cells(cells: np.ndarray) -> np.ndarray:
     """For (n, d) grid cells, (n,) numbers from 0 that are equal where the cells are."""
     numbers = np.empty(len(cells), np.int64)
@@ -55,11 +62,7 @@ def number_cells(cells: np.ndarray) -> np.ndarray:
 @np.errstate(all="ignore")  # values that are not finite stay so, and the kernel refuses them
 def _pool(points: np.ndarray, weights: np.ndarray, bandwidth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The centre of mass and the weight of each occupied cell, and each point's cell."""
-    size = POOLING_CELL * bandwidth
-    level = np.floor(points[:, 2] / size[2])
-    scale = np.exp((level + 0.5) * size[2])
-    x, y = (np.floor(points[:, axis] / (size[axis] * scale)) for axis in (0, 1))
-    cells = number_cells(np.column_stack([x, y, level]))
+    cells = number_cells(scaled_cells(points, POOLING_CELL * bandwidth))
     totals = np.bincount(cells, weights)
     shares = np.where(totals[cells] > 0, weights, 1.0)  # a cell without weight still needs a centre
     shares /= np.bincount(cells, shares)[cells]

@@ -41,7 +41,8 @@ def reweight(log_weights: ArrayLike, log_likelihood: ArrayLike) -> Weights:
     n = len(before)
     if len(likelihood) != n:
         raise ValueError(f"there are {n} log_weights but {len(likelihood)} values of log_likelihood")
-    after, weights = np.empty(n), np.empty(n)
+    both = np.empty((2, n))  # malloc keeps one block for the next call, but would return two to the system
+    after, weights = both[0], both[1]
     ess, log_evidence = ext.smc.reweight(before, likelihood, after, weights)
     if not math.isfinite(log_evidence):
         for name, values in (("log_weights", before), ("log_likelihood", likelihood)):

@@ -1,0 +1,14 @@
+from numpy import ndarray
+
+BLOCK: int
+
+def walk(
+    nodes: ndarray,
+    trees: ndarray,
+    rows: ndarray,
+    names: ndarray | None,
+    leaves: ndarray | None,
+    values: ndarray | None,
+    sums: ndarray | None,
+) -> None: ...
+def all_finite(rows: ndarray) -> bool: ...
