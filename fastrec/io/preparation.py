@@ -120,7 +120,7 @@ class Preparer:
 
     def _flipped(self, record: Record) -> Record:
         if record.size is None:
-            hint = "; if the points already have y up, say so as they are read (--y-up)" * self.y_up
+            hint = "; if the points are from a CSV file with y up, say so (--y-up)" * self.y_up
             raise AnnotationError(
                 f"making y run {'up' if self.y_up else 'down'} needs the height of the image "
                 f"{record.name or record.id or record.image}, which was not found; "

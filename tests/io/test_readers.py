@@ -43,7 +43,8 @@ def dlib(inside, name="a.png"):
         (
             "a.xml",
             dlib(
-                "<box left='0' top='0' width='9' height='9'><part name='10' x='1' y='1'/><part name='2' x='2' y='2'/></box>"
+                "<box left='0' top='0' width='9' height='9'>"
+                "<part name='10' x='1' y='1'/><part name='2' x='2' y='2'/></box>"
             ),
             [[[2, 2], [1, 1]]],
         ),
@@ -98,6 +99,14 @@ def test_points_join_their_shapes(read):
 def test_tps_keeps_ids_and_scales_and_notes_curves(read):
     data = read("a.tps", samples.TPS)
     assert (data.ids, data.scales, data.skipped, data.boxes) == (["7"], [0.25], ["curve points"], None)
+
+
+def test_specimens_that_are_not_yet_digitised_have_no_points(read, folder):
+    assert np.isnan(read("a.tps", "LM=2\n0 0\n0 0\nID=a.png").landmarks).all()
+    (folder / "a.tps").unlink()
+    (folder / "b.txt").write_text("<shapes>\n<landmarks.pixel >\n</landmarks.pixel>\n</shapes>")
+    read("a.txt", samples.STEREOMORPH)
+    assert [len(points) for points in read_annotations(folder).landmarks] == [1, 0]
 
 
 def test_tps_as_a_list_of_images(read, folder):

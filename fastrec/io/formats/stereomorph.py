@@ -16,7 +16,7 @@ def read(sources: Iterable[Source]) -> Table:
     for source in sources:
         line, text = _element(source, "landmarks.pixel")
         rows = [(number, row.strip()) for number, row in enumerate(text.split("\n"), line) if row.strip()]
-        if not rows:
+        if "</landmarks.pixel>" not in source.text:
             raise source.error(
                 None, "there are no <landmarks.pixel>, the 2-D points on the image; is it 3-D, or cut short?"
             )
@@ -28,13 +28,15 @@ def read(sources: Iterable[Source]) -> Table:
         image = table.add_image_of(source, _element(source, "image.name")[1].strip())
         scale_line, scale = _element(source, "scaling")
         table.scales[image] = as_scale(scale, (source.path, scale_line))
-        table.add_object(image, (source.path, line))
+        if rows:
+            table.add_object(image, (source.path, line))
         if "<curves." in source.text:
             table.skipped.add("curve points")
     # A landmark that was not placed has no row, so the fullest file gives the order.
     counts = Counter(part[0] for part in parts)
     names = dict.fromkeys(part[1] for part in sorted(parts, key=lambda part: -counts[part[0]]))
-    table.set_named_landmarks(parts, list(names))
+    if names:
+        table.set_named_landmarks(parts, list(names))
     return table
 
 

@@ -47,6 +47,7 @@ def read(sources: Iterable[Source]) -> Table:
         count = table.common_count([specimen.count for specimen in specimens])
         points = as_numbers(cells, lambda cell: _place_of_point(specimens[cell // (2 * count)], cell // 2 % count))
         table.landmarks = mark_missing(points.reshape(-1, count, 2))
+        table.landmarks[(table.landmarks == 0).all(axis=(1, 2))] = np.nan  # geomorph's specimens not yet digitised
     return table
 
 
