@@ -61,7 +61,7 @@ def as_known_covariances(covariance: Any, n_classes: int, d: int) -> np.ndarray:
 
 
 def choose_structure(covariance: Any, may_simplify: bool, n_classes: int, d: int) -> str:
-    """The form of the scatter to gather. Automatic shrinkage goes over to a simpler one where matrices would be huge."""
+    """The form of the scatter to gather. Automatic shrinkage takes a simpler one where matrices would be huge."""
     if not isinstance(covariance, str):
         return "diagonal"  # the covariance is known, so the cheapest will do
     for structure in STRUCTURES[STRUCTURES.index(covariance) :]:
@@ -74,12 +74,3 @@ def choose_structure(covariance: Any, may_simplify: bool, n_classes: int, d: int
         f"covariance={covariance!r} for {n_classes} classes of {d} features takes {size:,.0f} numbers, over the limit "
         f"of {MAX_COVARIANCE_VALUES:,}; select fewer features, or use 'tied' or 'diagonal'"
     )
-
-
-def with_reject_label(classes: np.ndarray, reject_label: Any) -> np.ndarray:
-    """The classes and then `reject_label`, each keeping its type."""
-    if reject_label in classes.tolist():
-        raise ValueError(f"reject_label={reject_label!r} is also the name of a class")
-    kinds = {classes.dtype.kind, np.asarray(reject_label).dtype.kind}
-    alike = kinds == {"U"} or kinds <= set("iuf")
-    return np.append(classes, reject_label) if alike else np.array([*classes.tolist(), reject_label], object)

@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from fastrec.classification import arguments
+from fastrec.classification.decision import Policy
 from fastrec.classification.gaussians import Gaussians
 from fastrec.classification.held_out import Jury
 from fastrec.classification.incomplete import expected_statistics
@@ -22,7 +23,6 @@ from fastrec.core.blas import serial_blas
 from fastrec.core.model_file import Saveable
 from fastrec.core.state import State
 from fastrec.core.threads import chunks, parallel_map
-from fastrec.metrics.decisions import as_cost_matrix
 
 # Training rows kept for choosing the shrinkage and the bandwidth.
 JURY_SIZE = 1500
@@ -118,20 +118,13 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
 
     def expected_cost(self, X: Any) -> np.ndarray:
         """(n, n_classes) what deciding on each class is expected to cost."""
-        return self.predict_proba(X) @ as_cost_matrix(self.cost, len(self.classes_))
+        posteriors = self.predict_proba(X)
+        return Policy.of(self, self.classes_).risks(posteriors)
 
     def predict(self, X: Any) -> np.ndarray:
-        """(n,) the class of least expected cost, or `reject_label` where rejecting costs less."""
-        return self.decide(self.predict_proba(X))
-
-    def decide(self, probabilities: np.ndarray) -> np.ndarray:
-        """The decisions for (n, n_classes) posteriors. Costs may be changed after `fit`."""
-        check_is_fitted(self)
-        risks = probabilities @ as_cost_matrix(self.cost, len(self.classes_))
-        if self.reject_cost is None:
-            return self.classes_[risks.argmin(axis=1)]
-        actions = arguments.with_reject_label(self.classes_, self.reject_label)
-        return actions[np.where(risks.min(axis=1) > self.reject_cost, -1, risks.argmin(axis=1))]
+        """(n,) the class of least expected cost, or `reject_label`. Costs may be changed after `fit`."""
+        posteriors = self.predict_proba(X)
+        return Policy.of(self, self.classes_).decide(posteriors)[1]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. A rejection counts as wrong."""
@@ -179,9 +172,7 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
         unknown = set(np.unique(y).tolist()) - set(self.classes_.tolist())
         if unknown:
             raise ValueError(f"y has the labels {sorted(unknown)}, which are not in the first call's classes")
-        as_cost_matrix(self.cost, len(self.classes_))
-        if self.reject_cost is not None:
-            arguments.with_reject_label(self.classes_, self.reject_label)
+        Policy.of(self, self.classes_)  # bad costs are refused now, not at the first prediction
         weights = arguments.as_weights(sample_weight, len(rows))
         batch = Sample(rows, np.searchsorted(self.classes_, y).astype(np.int64), weights)
         return batch if weights.all() else batch[weights > 0]

@@ -117,7 +117,7 @@ def _rank(truth: Sequence[Any], found: Sequence[Detections], label: Any, iou: fl
             continue
         if not (np.isfinite(answer.scores).all() and np.isfinite(answer.boxes).all()):
             raise ValueError(f"found has boxes or scores that are not finite in image {index}")
-        if isinstance(answer.labels[0], str) != isinstance(true_labels[0], str):
+        if answer.labels.dtype != object and (answer.labels.dtype.kind == "U") != (true_labels.dtype.kind == "U"):
             raise ValueError(f"truth has labels like '{true_labels[0]}', but found has '{answer.labels[0]}'")
         scores.append(answer.scores)
         labels.append(answer.labels)

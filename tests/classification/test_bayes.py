@@ -144,7 +144,7 @@ def test_degenerate_data(options, amount):
     model = BayesClassifier(shrinkage=amount, **options).fit(X, y)
     X[:, 4] = 1e9
     assert model.score(X, y) > 0.85
-    assert model.predict(X[-1:] + [0.1, 0.1, 0, 0, 0, 0]) == 3
+    assert model.predict(X[-1:] + np.array([0.1, 0.1, 0, 0, 0, 0])) == 3
     np.testing.assert_allclose(model.predict_proba(np.full((1, 6), 1e100)).sum(), 1)
     assert model.fit([[1, 2], [3, 2]], ["a", "b"]).predict([[1.4, 0], [2.6, 0]]).tolist() == ["a", "b"]
     np.testing.assert_allclose(model.fit([[1]] * 4, [0, 0, 0, 1]).predict_proba([[1]]), [[0.75, 0.25]])
