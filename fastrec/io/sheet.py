@@ -6,7 +6,8 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import accumulate, chain, compress, islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -38,25 +39,25 @@ class Sheet:
 
     def __init__(self, source: Source, separator: str, n_above: int) -> None:
         self.source, self.separator = source, separator
-        self.rows: list[list[str]] = []
-        self.lines: list[int] = []
         reader = _reader(source.text + "\n\n", separator)
         try:
             self.header = [cell.strip() for cell in next(islice(reader, n_above, None))]
             self.header_line = reader.line_num
-            for row in reader:
-                if row and (row[0].strip() or "".join(row).strip(" \t-")):
-                    self.rows.append(row)
-                    self.lines.append(reader.line_num)
+            self.rows: list[list[str]] = list(reader)
         except csv.Error as error:
             raise source.error(reader.line_num, f"{error}; is a quotation mark left open?") from error
-        # An unclosed quotation mark takes in the rest of the file, with the two line breaks added above.
-        if self.rows and self.rows[-1][-1].endswith("\n\n"):
-            raise source.error([self.header_line, *self.lines][-2] + 1, "a quotation mark is never closed")
+        self.lines: Sequence[int] = range(self.header_line + 1, reader.line_num + 1)
+        if len(self.lines) != len(self.rows):  # some cells have line breaks
+            self.lines = list(
+                accumulate(("".join(row).count("\n") + 1 for row in self.rows[:-1]), initial=self.lines[0])
+            )
+        if self.rows and self.rows[-1]:  # the blank line added above has been taken into a cell
+            raise source.error(self.lines[-1], "a quotation mark is never closed")
+        self.keep([bool(row and (row[0].strip() or "".join(row).strip(" \t-"))) for row in self.rows])
         self.skipped: set[str] = set()
         while self.rows and self.rows[-1][0].strip(" :").lower() in SUMMARIES:
             self.skipped.add(f"the row {self.rows.pop()[0].strip()}")
-            self.lines.pop()
+            self.lines = self.lines[:-1]
         self._even_out()
 
     @classmethod
@@ -68,7 +69,7 @@ class Sheet:
         """Check the rows' lengths, and drop a header that comes again where files were joined."""
         width = len(self.header)
         n_named = max(column for column, title in enumerate(self.header, 1) if title)
-        for row, line in zip(self.rows, self.lines, strict=True):
+        for row, line in zip(self.rows, self.lines, strict=True) if set(map(len, self.rows)) != {width} else ():
             if len(row) != width:
                 if len(row) < n_named or "".join(row[width:]).strip():
                     raise self.source.error(line, f"the header has {n_named} cells, but this row has {len(row)}")
@@ -77,8 +78,7 @@ class Sheet:
             self.keep([row != self.header for row in self.rows])
 
     def keep(self, chosen: Sequence[bool]) -> None:
-        self.rows = [row for row, is_kept in zip(self.rows, chosen, strict=True) if is_kept]
-        self.lines = [line for line, is_kept in zip(self.lines, chosen, strict=True) if is_kept]
+        self.rows, self.lines = list(compress(self.rows, chosen)), list(compress(self.lines, chosen))
 
     def place(self, row: int) -> Place:
         return self.source.path, self.lines[row]
@@ -87,12 +87,12 @@ class Sheet:
         """A column's stripped cells; all empty for None."""
         if column is None:
             return [""] * len(self.rows)
-        cells = [row[column].strip() for row in self.rows]
-        return [unescaped(cell) if "'" in cell else cell for cell in cells]
+        cells = list(map(str.strip, map(itemgetter(column), self.rows)))
+        return list(map(unescaped, cells)) if "'" in self.source.text else cells
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
-        """(rows, columns) floats. Ask for all the numeric columns at once: together they show the decimal mark."""
-        cells = [row[column] for row in self.rows for column in columns]
+        """(rows, columns) floats. Ask for two or more, and all at once: together they show the decimal mark."""
+        cells = list(chain.from_iterable(map(itemgetter(*columns), self.rows)))
 
         def place_of(cell: int) -> Place:
             row, column = divmod(cell, len(columns))

@@ -14,6 +14,22 @@ from fastrec.io.source import Place, Source, error_at
 from fastrec.io.values import as_numbers
 
 
+@dataclass
+class NamedPoints:
+    """Points as formats that name them list them: in any order, and without the missing ones."""
+
+    objects: list[int] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    x: list[Any] = field(default_factory=list)
+    y: list[Any] = field(default_factory=list)
+
+    def add(self, row: int, name: str, x: Any, y: Any) -> None:
+        self.objects.append(row)
+        self.names.append(name)
+        self.x.append(x)
+        self.y.append(y)
+
+
 @dataclass(eq=False)
 class Table:
     """Columns over all the images and all the N objects of a file. Flat, so that each check is one array operation."""
@@ -81,18 +97,19 @@ class Table:
             check_landmark_count(count, len(self.owners), self.places[0][0])
         return np.full((len(self.owners), count, 2), np.nan)
 
-    def set_named_landmarks(self, parts: Sequence[tuple[int, str, Any, Any]], names: list[str]) -> None:
-        """Fill `landmarks` from (object, name, x, y) rows. A point that has no row is missing."""
+    def set_named_landmarks(self, parts: NamedPoints, names: list[str]) -> None:
+        """Fill `landmarks` from named points. One that is not among them is missing."""
         self.landmarks, self.landmark_names = self.empty_landmarks(len(names)), names
         position = {name: index for index, name in enumerate(names)}
-        slots = np.array([part[0] * len(names) + position[part[1]] for part in parts], int)
+        slots = np.array(parts.objects, int) * len(names) + np.fromiter(map(position.__getitem__, parts.names), int)
         repeated = np.flatnonzero(np.bincount(slots) > 1)
         if len(repeated):
             row, column = divmod(int(repeated[0]), len(names))
             raise error_at(self.places[row], f"the landmark {names[column]!r} is given twice")
-        cells = [cell for part in parts for cell in part[2:]]
-        points = as_numbers(cells, lambda cell: self.places[parts[cell // 2][0]])
-        self.landmarks.reshape(-1, 2)[slots] = points.reshape(-1, 2)
+        for axis, cells in enumerate((parts.x, parts.y)):
+            self.landmarks.reshape(-1, 2)[slots, axis] = as_numbers(
+                cells, lambda cell: self.places[parts.objects[cell]]
+            )
 
     def common_count(self, counts: Sequence[int], what: str = "points") -> int:
         """The number of points that every object has. The error names the odd ones out."""

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -77,12 +78,13 @@ def _take_two_points_as_a_box(columns: Columns, numbers: Numbers) -> None:
 
 
 def _stated_direction(sheet: Sheet, columns: Columns) -> bool | None:
-    stated = [text.lower() for text in sheet.texts(columns.roles.get("y_axis"))]
-    first = next(filter(None, stated), None)
-    for row, text in enumerate(stated if first else ()):
-        if text and (text != first or text not in ("up", "down")):
-            raise error_at(sheet.place(row), f"y_axis is {quoted(text)}; it must be 'up' in every row, or 'down'")
-    return None if first is None else first == "up"
+    texts = sheet.texts(columns.roles.get("y_axis"))
+    stated = [text for text in dict.fromkeys(texts) if text]
+    for text in stated:
+        if text.lower() != stated[0].lower() or text.lower() not in ("up", "down"):
+            cause = f"y_axis is {quoted(text)}; it must be 'up' in every row, or 'down'"
+            raise error_at(sheet.place(texts.index(text)), cause)
+    return stated[0].lower() == "up" if stated else None
 
 
 def _read_images(sheet: Sheet, columns: Columns, numbers: Numbers, table: Table) -> list[int]:
@@ -96,8 +98,12 @@ def _read_images(sheet: Sheet, columns: Columns, numbers: Numbers, table: Table)
     )
     has_boxes, merges_ids = bool(columns.box), bool(columns.box) or "" in columns.points or "object" in columns.roles
     known: dict[object, int] = {}
-    images = []
+    images: list[int] = []
+    is_long = "" in columns.points
     for row, (name, identifier) in enumerate(zip(names, ids, strict=True)):
+        if is_long and row and name == names[row - 1] and identifier == ids[row - 1]:
+            images.append(images[-1])  # most rows of a long table
+            continue
         if not name and not identifier and "y_axis" not in columns.roles:
             raise error_at(sheet.place(row), "the row names no image; fill in its name, or delete the row")
         scale = None if scales[row] is None else as_scale(scales[row], sheet.place(row))
@@ -105,7 +111,7 @@ def _read_images(sheet: Sheet, columns: Columns, numbers: Numbers, table: Table)
         if name and has_boxes:
             key = name
         elif name or (identifier and merges_ids):
-            key = name, identifier, None if "" in columns.points else scale
+            key = name, identifier, None if is_long else scale
         image = known.get(key)
         if image is None:
             size = None if widths[row] is None else as_size(widths[row], heights[row])
@@ -171,11 +177,12 @@ def _read_long(sheet: Sheet, columns: Columns, numbers: Numbers, table: Table, i
     halves = np.isnan(numbers[columns.points[""]["x"]]) != np.isnan(numbers[columns.points[""]["y"]])
     if halves.any():
         raise error_at(sheet.place(int(halves.argmax())), "the landmark has only one of its x and y")
-    has_geometry = _rows_with_geometry(columns, numbers).tolist()
+    is_point = (
+        _rows_with_geometry(columns, numbers) | np.fromiter(map(bool, names), bool) | ("landmark" not in columns.roles)
+    )
     groups: dict[tuple[int, str], list[int]] = {}
-    for row, key in enumerate(zip(images, objects, strict=True)):
-        if has_geometry[row] or names[row] or "landmark" not in columns.roles:
-            groups.setdefault(key, []).append(row)
+    for key, run in groupby(np.flatnonzero(is_point).tolist(), list(zip(images, objects, strict=True)).__getitem__):
+        groups.setdefault(key, []).extend(run)
     if not groups:
         return []
     for (image, _), rows in groups.items():
@@ -186,7 +193,10 @@ def _read_long(sheet: Sheet, columns: Columns, numbers: Numbers, table: Table, i
     if "landmark" in columns.roles:
         order = [names[row] for row in ordered[0]]
         table.landmark_names = order = order if "y_axis" in columns.roles else by_number(order)
-        ordered = [_in_order(sheet, rows, names, order) for rows in ordered]
+        if len(set(order)) < count or list(map(names.__getitem__, chain.from_iterable(ordered))) != order * len(
+            ordered
+        ):
+            ordered = [_in_order(sheet, rows, names, order) for rows in ordered]
     _set_points(table, columns, numbers, np.array(ordered))
     return [rows[0] for rows in ordered]
 

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from fastrec.io.source import Source
-from fastrec.io.table import Table, extent
+from fastrec.io.table import NamedPoints, Table, extent
 from fastrec.io.values import as_size
 
 CORNERS = ("xtl", "ytl", "xbr", "ybr")
@@ -25,7 +25,7 @@ def read(source: Source) -> Table:
         (label.findtext("name", "").strip(), label.find("parent")) for label in root.findall("meta//labels/label")
     ]
     table.class_names = list(dict.fromkeys(name for name, parent in labels if name and parent is None))
-    parts: list[tuple[int, str, Any, Any]] = []
+    parts = NamedPoints()
     where = None
     with source.expecting(lambda: where):
         for entry in root.findall("image"):
@@ -38,9 +38,8 @@ def read(source: Source) -> Table:
                     table.skipped.add(f"<{shape.tag}> shapes")
                     continue
                 if shape.tag == "skeleton":
-                    parts += [
-                        (len(table.owners), point.attrib["label"], *_point(point)) for point in shape.findall("points")
-                    ]
+                    for point in shape.findall("points"):
+                        parts.add(len(table.owners), point.attrib["label"], *_point(point))
                 elif shape.tag != "box" or shape.get("rotation"):
                     table.skipped.add("outlines")
                 cells += _box(shape)
@@ -48,9 +47,9 @@ def read(source: Source) -> Table:
                 table.labels.append(shape.get("label", "").strip())
                 table.add_object(image, (source.path, where))
     table.boxes = table.numbers(cells, 4)
-    if parts:
+    if parts.names:
         stated = [name for name, parent in labels if parent is not None]
-        table.set_named_landmarks(parts, list(dict.fromkeys([*stated, *(part[1] for part in parts)])))
+        table.set_named_landmarks(parts, list(dict.fromkeys([*stated, *parts.names])))
     return table
 
 

@@ -62,9 +62,9 @@ def _read_sheet(sheet: Sheet, table: Table) -> np.ndarray:
         elif coords[column]:
             table.skipped.add(f"the column {sheet.header[column]}")
     individuals, names = (list(dict.fromkeys(key[level] for key in slots)) for level in (0, 1))
-    if not names or table.landmark_names not in (None, names):
+    if len(slots) < 2 or table.landmark_names not in (None, names):
         raise sheet.source.error(
-            line, "its body parts differ from the other files'" if names else "there are no body parts"
+            line, "its body parts differ from the other files'" if len(slots) > 1 else "there are no x and y columns"
         )
     check_landmark_count(len(names), len(sheet.rows) * len(individuals), sheet.source.path)
     table.landmark_names = names

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastrec.io.annotations import Layout, Record
 from fastrec.io.source import Source
-from fastrec.io.table import Table, from_corner_and_size
+from fastrec.io.table import NamedPoints, Table, from_corner_and_size
 from fastrec.io.values import as_flag, as_size, natural_order, number_text, xml_text
 
 BOX = ("left", "top", "width", "height")
@@ -24,7 +24,7 @@ def read(source: Source) -> Table:
     if source.xml.tag != "dataset":
         raise source.error(None, f"the root element is <{source.xml.tag}>, but dlib's is <dataset>")
     table, cells, scores = Table(), [], []
-    parts: list[Any] = []
+    parts = NamedPoints()
     for entry in source.xml.iter("image"):
         name = _text(entry.get("file"))
         if not name:
@@ -33,7 +33,9 @@ def read(source: Source) -> Table:
         for number, box in enumerate(entry.findall("box"), 1):
             place = source.path, f"box {number} of {name}"
             for part in box.findall("part"):
-                parts.append((len(table.owners), part.get("name", ""), *_values(part, POINT)))
+                get = part.get
+                x, y = _values(part, POINT) if get("exact") else (get("x"), get("y"))
+                parts.add(len(table.owners), get("name", ""), x, y)
             cells += _values(box, BOX)
             scores.append(box.get("detection_score"))
             flags = box.get("ignore"), box.get("difficult")
@@ -44,9 +46,9 @@ def read(source: Source) -> Table:
                 table.skipped.add("the angles of boxes")
     table.boxes = from_corner_and_size(table.numbers(cells, 4))
     table.scores = table.numbers(scores) if any(scores) else None
-    if parts:
+    if parts.names:
         stated = [landmark.get("name", "") for landmark in source.xml.findall("order/landmark")]
-        names = list(dict.fromkeys([*stated, *natural_order({part[1] for part in parts})]))
+        names = list(dict.fromkeys([*stated, *natural_order(set(parts.names))]))
         table.set_named_landmarks(parts, names)
         plain = [name.lstrip("0") or "0" if name.isdecimal() else _text(name) for name in names]
         table.landmark_names = plain if len(set(plain)) == len(names) else names

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from fastrec.io.source import Source, quoted
-from fastrec.io.table import Table
+from fastrec.io.table import NamedPoints, Table
 from fastrec.io.values import as_size, as_text, natural_order
 
 AREAS = ("rectangle", "polygon", "circle", "mask", "oriented_rectangle", "rotation")
@@ -19,17 +19,17 @@ IGNORE_FLAGS = ("difficult", "ignore", "iscrowd")
 def read(sources: Iterable[Source]) -> Table:
     table = Table()
     cells: list[Any] = []
-    parts: list[tuple[int, str, Any, Any]] = []
+    parts = NamedPoints()
     for source in sources:
         _read_file(source, table, cells, parts)
-    has_boxes = not parts or any(cell is not None for cell in cells)
+    has_boxes = not parts.names or any(cell is not None for cell in cells)
     table.boxes = table.numbers(cells, 4) if has_boxes else None
-    if parts:
-        table.set_named_landmarks(parts, natural_order({part[1] for part in parts}))
+    if parts.names:
+        table.set_named_landmarks(parts, natural_order(set(parts.names)))
     return table
 
 
-def _read_file(source: Source, table: Table, cells: list[Any], parts: list[tuple[int, str, Any, Any]]) -> None:
+def _read_file(source: Source, table: Table, cells: list[Any], parts: NamedPoints) -> None:
     document, where, points, groups, first = source.json, None, [], {}, len(table.owners)
 
     def add(label: str | None, box: list[Any], is_ignored: bool) -> int:
@@ -63,7 +63,7 @@ def _read_file(source: Source, table: Table, cells: list[Any], parts: list[tuple
                 raise source.error(None, f"the point {label!r} has no group_id to say which shape it belongs to")
             if group not in groups:
                 groups[group] = first if group is None and n_shapes else add(None, [None] * 4, False)
-            parts.append((groups[group], label, x, y))
+            parts.add(groups[group], label, x, y)
 
 
 def _box(kind: str, points: list[list[float]]) -> list[float]:

@@ -3,16 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
 
 from fastrec.io.source import Source, quoted
-from fastrec.io.table import Table
+from fastrec.io.table import NamedPoints, Table
 from fastrec.io.values import as_scale
 
 
 def read(sources: Iterable[Source]) -> Table:
     table = Table()
-    parts: list[tuple[int, str, Any, Any]] = []
+    parts = NamedPoints()
     for source in sources:
         line, text = _element(source, "landmarks.pixel")
         rows = [(number, row.strip()) for number, row in enumerate(text.split("\n"), line) if row.strip()]
@@ -24,7 +23,7 @@ def read(sources: Iterable[Source]) -> Table:
             cells = row.rsplit(None, 2)
             if len(cells) != 3 or row.count("\t") > 2:
                 raise source.error(number, f"expected a landmark's name, x and y, but found {quoted(row)}")
-            parts.append((len(table.owners), cells[0], cells[1], cells[2]))
+            parts.add(len(table.owners), cells[0], cells[1], cells[2])
         image = table.add_image_of(source, _element(source, "image.name")[1].strip())
         scale_line, scale = _element(source, "scaling")
         table.scales[image] = as_scale(scale, (source.path, scale_line))
@@ -33,8 +32,10 @@ def read(sources: Iterable[Source]) -> Table:
         if "<curves." in source.text:
             table.skipped.add("curve points")
     # A landmark that was not placed has no row, so the fullest file gives the order.
-    counts = Counter(part[0] for part in parts)
-    names = dict.fromkeys(part[1] for part in sorted(parts, key=lambda part: -counts[part[0]]))
+    counts = Counter(parts.objects)
+    names = dict.fromkeys(
+        name for _, name in sorted(zip(parts.objects, parts.names, strict=True), key=lambda part: -counts[part[0]])
+    )
     if names:
         table.set_named_landmarks(parts, list(names))
     return table
