@@ -11,14 +11,15 @@ OFFSETS = np.array([-28, -21, -16, -12, -9, -7, -5, -4, -3, -2, -1, 0, 1, 2, 3, 
 # A landmark's gains are drawn towards those shared by all, with the weight of this many objects.
 SHARED_WEIGHT = 8.0
 NEWTON_STEPS = 6
-# Gains are fitted for each landmark alone, but neighbours see the same pixels and err together.
-TEMPER = 1.0
+# The likeliest gains allow for rare large misses, which leaves a wide skirt that drags the posterior mean. Sharper
+# ones give a smaller mean error, and the ellipses are calibrated afterwards in any case.
+SHARPEN = 1.6
 # The other landmarks are known less well in a match than in training, so their hint is widened this much.
 WIDEN = 2.0
 # Beyond its window a level is taken to score this share of the way from background to the true point.
 NEUTRAL = 0.4
 # Hidden and visible are equally likely this share of the way from a wrong patch's evidence to a true one's.
-EVEN_ODDS = 0.3
+EVEN_ODDS = 0.4
 
 
 class Stage(NamedTuple):
@@ -59,7 +60,7 @@ def fit_stage(held_out: HeldOut, neutral: np.ndarray, step: float) -> Stage:
         _read_around(maps[:, :, :n_levels], held_out.shifts[:, :n_levels]) for maps in (held_out.maps, held_out.decoys)
     )
     log_prior = _log_prior(held_out.hints / step, held_out.labelled)
-    gains = TEMPER * _fit_gains(scores, log_prior, held_out.labelled).astype(float)
+    gains = SHARPEN * _fit_gains(scores, log_prior, held_out.labelled).astype(float)
     seen, unseen = (
         _mean_over_objects(_log_sum_exp(_logits(gains, values, log_prior)), held_out.labelled)
         for values in (scores, decoys)

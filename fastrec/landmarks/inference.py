@@ -18,12 +18,17 @@ from fastrec.landmarks.shape_model import ShapeModel, condition, pose_modes
 COARSEST_RADIUS = 12.0
 # This many poses from the search are weighed by their evidence, each on a few landmarks and particles.
 N_POSES, N_ANCHORS, N_SCOUTS = 4, 12, 48
+# The search's votes count too, as this much log evidence each: its parts also see between the landmarks.
+VOTE_WEIGHT = 3.0
+# What hides a landmark tends to hide its neighbours, within about this many radii. If they are all seen, or all
+# hidden, its log odds of being seen move by the second number.
+NEIGHBOURHOOD, COHERENCE = 0.4, 4.0
 # Scouts look farther, a shape radius each way, since the search's poses are rough.
 SCOUT_WINDOW = 24
 # How far off a pose may be, in radii, radians and log scale: from the search, and after scouting.
 SEARCH_ERROR, SCOUT_ERROR = 0.15, 0.1
 # A grid reaches this many standard deviations of the belief from the level before.
-GRID_REACH = 3.0
+GRID_REACH = 2.5
 # Passes over the stand-ins at each level: in the second, each has seen all the others.
 SWEEPS = 2
 # Variances, in square radii, to which a user's points and the scouts' means are held.
@@ -66,16 +71,18 @@ class Model:
         random = np.random.default_rng(seed)
         margin = region.radii.max() * (np.abs(self.shape.mean_).max() + CONTEXT)
         octaves = Octaves(pixels, region.bounds + margin * np.array([-1, -1, 1, 1]))
-        poses = self.search.find(octaves, region, N_POSES) + list(region.guesses)
-        _, pose, points = max((self._scout(octaves, pose, known, random) for pose in poses), key=lambda found: found[0])
-        pose, points = self._reframe(pose, points, known)
+        poses = self.search.find(octaves, region, N_POSES)
+        poses += [(poses[0][0], guess) for guess in region.guesses]
+        evidence, anchors = zip(*(self._scout(octaves, pose, known, random) for _, pose in poses), strict=True)
+        best = int(np.argmax(np.add(evidence, [VOTE_WEIGHT * votes for votes, _ in poses])))
+        pose, points = self._reframe(poses[best][1], anchors[best], known)
         belief = Belief(*self._given(self._prior, pose, known))
         likelihoods, odds = self._refine(octaves, pose, points, belief)
         return Placement(pose, belief.sample(likelihoods, self._order, n_particles, random), odds)
 
     def _scout(
         self, octaves: Octaves, pose: Pose, known: np.ndarray | None, random: np.random.Generator
-    ) -> tuple[float, Pose, np.ndarray]:
+    ) -> tuple[float, np.ndarray]:
         """A pose's log evidence and where it puts the anchors, from the coarsest level and with no look-ahead."""
         anchors, (gains, offsets) = self._order[:N_ANCHORS], self.stages[0]
         mean, covariance = self._given(self._rough_prior, pose, known)
@@ -85,7 +92,7 @@ class Model:
         clearest_first = np.argsort(-logits.max(axis=(1, 2)))
         belief = Belief(mean[anchors], covariance.take(self._anchor_axes, 0).take(self._anchor_axes, 1))
         scouts = belief.sample(likelihoods, clearest_first, N_SCOUTS, random)
-        return scouts.log_evidence + self._log_density(pose, known), pose, scouts.mean
+        return scouts.log_evidence + self._log_density(pose, known), scouts.mean
 
     def _reframe(self, pose: Pose, anchors: np.ndarray, known: np.ndarray | None) -> tuple[Pose, np.ndarray]:
         """The pose of the whole shape that the anchors imply, and that shape in its frame."""
@@ -105,11 +112,12 @@ class Model:
         """Add level after level, each read where the coarser ones put the landmarks."""
         n_levels, k = self.neutral.shape
         maps, map_frames = np.empty((n_levels, k, WINDOW, WINDOW), np.float32), np.empty((n_levels, k, 3))
-        values, floors, steps = np.empty_like(maps[0]), np.ones(k), np.zeros(k)
+        values, floors, steps, odds = np.empty_like(maps[0]), np.ones(k), np.zeros(k), np.ones(k)
         for level, stage in enumerate(self.stages):
             maps[level], map_frames[level] = self._score_maps(octaves, pose, level, points, WINDOW, slice(None))
             frames = _frames(points, np.maximum(steps, level_step(level)), WINDOW)
             ext.look_ahead.merge(maps[: level + 1], map_frames[: level + 1], *stage, frames, values)
+            floors = np.exp(COHERENCE * self._neighbours @ ((floors - odds) / (floors + odds)))
             likelihoods = Likelihoods(values, frames, floors)
             odds = belief.absorb(likelihoods, self._sweeps)
             points, steps = belief.mean, belief.reach * (2 * GRID_REACH / WINDOW)
@@ -142,6 +150,13 @@ class Model:
     def _order(self) -> np.ndarray:
         """The landmarks, each far from those before it. The first few are the anchors."""
         return spread_out(self.shape.mean_, len(self.shape.mean_))
+
+    @cached_property
+    def _neighbours(self) -> np.ndarray:
+        """(k, k) weights, whose rows sum to nearly 1 where a landmark has close neighbours and to less where not."""
+        weights = np.exp(-((self.shape.mean_[:, None] - self.shape.mean_) ** 2).sum(axis=2) / (2 * NEIGHBOURHOOD**2))
+        np.fill_diagonal(weights, 0)
+        return weights / (weights.sum(axis=1, keepdims=True) + 0.5)
 
     @cached_property
     def _sweeps(self) -> np.ndarray:

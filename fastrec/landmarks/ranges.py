@@ -13,6 +13,8 @@ from fastrec.landmarks.search import HEADING_STEP, SIZE_STEP, Region
 # Margins on the training range. Scouting adds more: it recovers a pose that is off by a whole step.
 SIZE_MARGIN = 1.15
 HEADING_MARGIN, HEADING_GROWTH = math.radians(6), 1.25
+# An object seen turned this far each way has no upright, so every heading is searched.
+FREELY_TURNING = math.radians(50)
 # Below this radius, in pixels, there is nothing to see.
 LEAST_RADIUS = 2.0
 # With no training boxes, the landmarks are taken to span this much of a box's diagonal ...
@@ -33,7 +35,8 @@ def choose_headings(poses: Alignment, rotation: float | str, mirror: bool) -> np
         arcs += [(*_arc(poses.angles[poses.reflected]), True)] if poses.reflected.any() else []
     headings: list[np.ndarray] = []
     for middle, half, mirrored in arcs:
-        half = min(max(half * HEADING_GROWTH, least and half + least) + HEADING_MARGIN, math.pi)
+        grown = math.pi if half > FREELY_TURNING else half * HEADING_GROWTH
+        half = min(max(grown, half + least) + HEADING_MARGIN, math.pi)
         n = math.ceil(2 * half / HEADING_STEP - 1e-9)
         for angle in middle + half * ((2 * np.arange(n) + 1) / n - 1):
             heading = turning(angle, 1, mirrored)

@@ -135,14 +135,14 @@ class PoseSearch:
             )
         return searches
 
-    def find(self, octaves: Octaves, region: Region, most: int) -> list[Pose]:
-        """The poses with the most votes, best first, no two alike."""
+    def find(self, octaves: Octaves, region: Region, most: int) -> list[tuple[float, Pose]]:
+        """The poses with the most votes, each after its votes: best first, no two alike."""
         peaks = np.concatenate([self._scan(octaves, radius, region.bounds) for radius in region.radii])
         peaks = peaks[np.argsort(-peaks[:, 0], kind="stable")]
         matrices = self.headings[peaks[:, 2].astype(int)] * peaks[:, 1, None, None]
-        poses: list[Pose] = []
+        poses: list[tuple[float, Pose]] = []
         while len(peaks) and len(poses) < most:
-            poses.append(Pose(matrices[0], peaks[0, 3:]))
+            poses.append((peaks[0, 0], Pose(matrices[0], peaks[0, 3:])))
             # The mean square distance between two poses' points.
             squares = ((matrices - matrices[0]) ** 2).sum(axis=(1, 2)) / 2 + ((peaks - peaks[0])[:, 3:] ** 2).sum(
                 axis=1

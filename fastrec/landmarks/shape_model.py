@@ -10,7 +10,7 @@ from fastrec.core.limits import MAX_LANDMARKS
 from fastrec.features.alignment import Alignment, align, procrustes
 
 # The prior's scale matrix is a smooth deformation plus independent noise. `fit` tries each combination of:
-LENGTHS = (0.3, 0.7, 1.5)  # the deformation's correlation length, in shape radii
+LENGTHS = (0.25, 0.6, 1.3)  # the deformation's correlation length, in shape radii
 NOISE_SHARES = (0.02, 0.08, 0.25)  # the noise's share of the variance
 STRENGTHS = (2.0, 4.0, 8.0, 16.0, 32.0, 64.0)  # how many shapes the prior is worth
 # No landmark is taken to be steadier than this, in shape radii, even if the training shapes are all alike.
@@ -148,11 +148,12 @@ def _choose_prior(mean: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, 
     n, size = residuals.shape
     freedom = max(size - 4, 1)
     variance = max((residuals**2).sum() / ((n - 1) * freedom), LEAST_STD**2) if n > 1 else GUESSED_STD**2
-    squares = ((mean[:, None] - mean) ** 2).sum(axis=2)
+    distances = np.linalg.norm(mean[:, None] - mean, axis=2)
     noise, modes = _without_pose(mean, np.eye(size)), pose_modes(mean)
     best = (-np.inf, variance * noise, STRENGTHS[2])
     for length, share in itertools.product(LENGTHS, NOISE_SHARES if size > 4 and n > 2 else ()):
-        smooth = _without_pose(mean, np.kron(np.exp(-squares / (2 * length**2)), np.eye(2)))
+        matern = (1 + distances / length) * np.exp(-distances / length)
+        smooth = _without_pose(mean, np.kron(matern, np.eye(2)))
         scale = variance * ((1 - share) * freedom / smooth.trace() * smooth + share * noise)
         root = np.linalg.cholesky(scale + variance * modes.T @ modes)
         left, singular, _ = np.linalg.svd(np.linalg.solve(root, residuals.T).T, full_matrices=False)

@@ -31,9 +31,10 @@ def odd_shapes(data: Labelled, objects: np.ndarray, mirror: bool) -> dict[int, s
         pair = _swapped_pair(placed.aligned[i], placed.mean)
         repaired = shapes[i].copy()
         repaired[list(pair)] = repaired[list(pair[::-1])]
-        if either.distances[i] * REPAIR < placed.distances[i] and either.distances[i] < ODD * usual:
+        swapped = align([repaired], placed.mean, mirror).distances[0]
+        if either.distances[i] < min(placed.distances[i] / REPAIR, ODD * usual, swapped):
             reasons[int(objects[i])] = MIRRORED
-        elif align([repaired], placed.mean, mirror).distances[0] * REPAIR < placed.distances[i]:
+        elif swapped * REPAIR < placed.distances[i]:
             reasons[int(objects[i])] = _swap_reason(data, pair)
         elif placed.distances[i] > HOPELESS * usual:
             reasons[int(objects[i])] = "its shape is unlike all the others"
