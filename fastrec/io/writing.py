@@ -12,6 +12,7 @@ from fastrec.core.atomic import atomic_write
 from fastrec.io.annotations import AnnotationError, Annotations, DataLossWarning, Layout, Record
 from fastrec.io.formats import coco, csv_writer, deeplabcut, dlib, pts, tps, voc, yolo
 from fastrec.io.preparation import Preparer, layout_of
+from fastrec.io.source import quoted
 from fastrec.io.values import numbered
 
 # How a warning refers to each thing that a format may be unable to hold.
@@ -162,7 +163,11 @@ def _write_folder(files: Iterator[tuple[str, str]], target: Path) -> None:
                 raise AnnotationError(f"two images would share the file {name}; rename one, or use .csv or .json")
             names.add(name.casefold())
             (draft / name).parent.mkdir(exist_ok=True)
-            (draft / name).write_bytes(_encoded(text))
+            try:
+                (draft / name).write_bytes(_encoded(text))
+            except (OSError, ValueError) as error:  # such as a name that is too long, or has a character that none may
+                cause = error.strerror if isinstance(error, OSError) else error
+                raise AnnotationError(f"the file {quoted(name)} cannot be made: {cause}") from error
         if target.exists():
             target.rmdir()
         draft.rename(target)

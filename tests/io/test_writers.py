@@ -141,6 +141,9 @@ def test_a_folder_is_written_whole_or_not_at_all(results, folder):
         write_annotations(results, folder / "images", "voc")
     with pytest.raises(AnnotationError, match="two images would share"):
         write_annotations(results[[0, 0]], folder / "out", "yolo")
+    for name in ("x" * 5000, "\ud800"):
+        with pytest.raises(AnnotationError, match="cannot be made"):
+            write_annotations(Annotations([name], [[]], names=[name]), folder / "out", "voc")
     assert [path.name for path in folder.iterdir()] == ["images"]
 
 
