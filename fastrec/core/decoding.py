@@ -21,6 +21,8 @@ ORIENTATION_TAG = 274
 NEEDS_CODECS = 'install the extra: pip install "fastrec-vision[codecs]"'
 # TIFF's photometric interpretations that hold plain samples. Palette, CMYK and the rest go through Pillow.
 WHITE_IS_ZERO, BLACK_IS_ZERO, RGB = 0, 1, 2
+# YCbCr with JPEG compression, as aerial scenes often are. Its codec gives RGB.
+YCBCR_JPEG = (6, 7)
 
 
 class ImageFileError(OSError, ValueError):
@@ -179,6 +181,7 @@ def _read_tiff(file: BinaryIO) -> np.ndarray:
 
     with _first_page(file) as page:
         is_plain = page.photometric in (WHITE_IS_ZERO, BLACK_IS_ZERO, RGB) and page.bitspersample in (8, 16, 32, 64)
+        is_plain |= (page.photometric, page.compression) == YCBCR_JPEG
         has_codec = page.compression in tifffile.TIFF.DECOMPRESSORS and page.predictor in tifffile.TIFF.UNPREDICTORS
         if is_plain and has_codec:
             return _upright(_tiff_pixels(page), page.tags.valueof(ORIENTATION_TAG))
@@ -197,6 +200,6 @@ def _tiff_pixels(page: Any) -> np.ndarray:
     pixels = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
     if page.photometric == WHITE_IS_ZERO:
         pixels = ~pixels if pixels.dtype.kind == "u" else -pixels
-    n_colours = 3 if page.photometric == RGB else 1
+    n_colours = 1 if page.photometric in (WHITE_IS_ZERO, BLACK_IS_ZERO) else 3
     has_alpha = pixels.shape[2] == n_colours + 1 and any(page.extrasamples)  # 0 marks a band that is not alpha
     return _visible_bands(pixels, has_alpha)

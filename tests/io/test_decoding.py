@@ -127,6 +127,13 @@ def test_pillows_own_limit_does_not_apply(tmp_path, monkeypatch, name):
     assert Image.MAX_IMAGE_PIXELS == 4
 
 
+def test_a_large_jpeg_tiff_has_its_colours(tmp_path, monkeypatch):
+    scene = np.full((32, 48, 3), (200, 90, 30), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", scene, photometric="rgb", compression="jpeg", tile=(16, 16))
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 4)
+    np.testing.assert_allclose(read_image(tmp_path / "a.tif"), scene, atol=2)
+
+
 @pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tif"])
 @pytest.mark.parametrize("kept", [0, 0.01, 0.7])
 def test_a_damaged_file_is_named(tmp_path, name, kept):
