@@ -50,7 +50,7 @@ class GaborEnergy(CropTransformer):
 
     def describe(self, pixels: np.ndarray) -> np.ndarray:
         bank = GaborBank(self.wavelengths, self.n_orientations, n_jobs=1)
-        amplitudes = np.abs(bank.transform(_standard_grey(pixels, self.size)))
+        amplitudes = np.abs(bank.transform(standard_grey(pixels, self.size)))
         maps = amplitudes.reshape(-1, self.n_orientations, self.size**2)
         if not self.oriented:
             maps = np.stack([maps.mean(axis=1), maps.std(axis=1)], axis=1)
@@ -81,7 +81,7 @@ class GaborJets(CropTransformer):
 
     def describe(self, pixels: np.ndarray) -> np.ndarray:
         bank = GaborBank(self.wavelengths, self.n_orientations, n_jobs=1)
-        return np.sqrt(np.abs(bank.jets(_standard_grey(pixels, self.size), self._places() * self.size - 0.5))).ravel()
+        return np.sqrt(np.abs(bank.jets(standard_grey(pixels, self.size), self._places() * self.size - 0.5))).ravel()
 
     def _places(self) -> np.ndarray:
         if isinstance(self.points, Integral):
@@ -115,7 +115,7 @@ class PooledSift(CropTransformer):
         self.size = size
 
     def describe(self, pixels: np.ndarray) -> np.ndarray:
-        descriptors = dense_sift(_standard_grey(pixels, self.size), self.bin_size // 2, self.bin_size, n_jobs=1)[1]
+        descriptors = dense_sift(standard_grey(pixels, self.size), self.bin_size // 2, self.bin_size, n_jobs=1)[1]
         side = round(len(descriptors) ** 0.5)
         if side < self.grid:
             raise ValueError(f"size={self.size} holds {side} descriptors a side, fewer than grid={self.grid}")
@@ -154,7 +154,7 @@ class ColourMoments(CropTransformer):
         return [f"{channel}_{moment}_ring{ring}" for channel, moment, ring in places]
 
 
-def _standard_grey(pixels: np.ndarray, size: int) -> np.ndarray:
+def standard_grey(pixels: np.ndarray, size: int) -> np.ndarray:
     """(size, size) brightness with mean 0 and standard deviation 1, or zeros if all that varies is rounding."""
     grey = resize(to_grey(pixels), size, size).astype(float)
     spread = grey.std()

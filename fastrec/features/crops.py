@@ -24,12 +24,13 @@ def crop_boxes(image: ImageLike, boxes: Any, margin: float = 0) -> list[np.ndarr
     return crops
 
 
-def resample(pixels: np.ndarray, centre: np.ndarray, axes: np.ndarray, side: int) -> np.ndarray:
+def resample(pixels: np.ndarray, centre: np.ndarray, axes: np.ndarray, side: int, bends: Any = 0) -> np.ndarray:
     """A float32 patch, `side` pixels square, of the parallelogram centre + axes @ (u, v), with |u|, |v| <= 1 / 2.
 
-    `centre` is on pixel edges, as boxes are. Beyond the image its edge repeats.
+    `centre` is on pixel edges, as boxes are. `bends`, (2, side, side), moves each sample in the image's x and y.
+    Beyond the image its edge repeats.
     """
-    reach = np.abs(axes).sum(axis=1) / 2 + 1
+    reach = np.abs(axes).sum(axis=1) / 2 + 1 + np.abs(bends).max()
     size = np.array(pixels.shape[1::-1])
     start = np.clip(np.floor(centre - reach), 0, size - 1).astype(int)
     stop = np.clip(np.ceil(centre + reach), start + 1, size).astype(int)
@@ -38,7 +39,7 @@ def resample(pixels: np.ndarray, centre: np.ndarray, axes: np.ndarray, side: int
     planes = np.atleast_3d(pixels[start[1] : stop[1], start[0] : stop[0]])
     small = np.array([resize(planes[:, :, band], *shrunk.astype(int)) for band in range(planes.shape[2])])
     steps = (np.arange(side) + 0.5) / side - 0.5
-    places = (centre - start)[:, None, None] + axes[:, :1, None] * steps + axes[:, 1:, None] * steps[:, None]
+    places = (centre - start)[:, None, None] + axes[:, :1, None] * steps + axes[:, 1:, None] * steps[:, None] + bends
     x, y = places * (shrunk / (stop - start))[:, None, None] - 0.5
     patch = np.moveaxis(_interpolate(small, x, y), 0, 2)
     return patch if pixels.ndim == 3 else patch[:, :, 0]
