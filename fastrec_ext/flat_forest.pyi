@@ -9,6 +9,6 @@ def walk(
     names: ndarray | None,
     leaves: ndarray | None,
     values: ndarray | None,
-    sums: ndarray | None,
+    means: ndarray | None,
 ) -> None: ...
 def all_finite(rows: ndarray) -> bool: ...

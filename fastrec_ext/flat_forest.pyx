@@ -63,18 +63,22 @@ cdef inline void add_values(
 
 def walk(
     const uint8_t[:, ::1] nodes, const int32_t[:, ::1] trees, const uint8_t[:, ::1] rows,
-    const int32_t[::1] names, int64_t[:, :] leaves, const double[:, ::1] values, double[:, ::1] sums,
+    const int32_t[::1] names, int64_t[:, :] leaves, const double[:, ::1] values, double[:, ::1] means,
 ):
     """Send at most BLOCK rows, given as bytes, down each tree: (root, steps before the first sweep, depth).
 
-    The size of a node tells its type. Either leaves[row, tree] gets the leaf's entry in `names`, or its `values` are
-    added to sums[row], tree by tree; the other pair is None.
+    The size of a node tells its type. Either leaves[row, tree] gets the leaf's entry in `names`, or means[row] gets the
+    mean of its leaves' `values`, summed tree by tree as scikit-learn sums them; the other pair is None.
     """
-    cdef Py_ssize_t n = rows.shape[0], n_trees = trees.shape[0], first = 0, together, stop, width, i, t
+    cdef Py_ssize_t n = rows.shape[0], n_trees = trees.shape[0], first = 0, together, stop, i, t
     cdef int32_t[LANES] starts, reached
     cdef int first_steps, depth
     cdef bint naming = names is not None
+    cdef Py_ssize_t width = 0 if naming else values.shape[1]
+    cdef double* sums = NULL if naming else &means[0, 0]
     with nogil:
+        for i in range(n * width):
+            sums[i] = 0
         together = min((MIN_LANES + n - 1) // n, n_trees)
         for t in range(together):
             for i in range(n):
@@ -101,15 +105,15 @@ def walk(
                 if naming:
                     for i in range(n):
                         leaves[i, first + t] = names[reached[t * n + i]]
-                    continue
-                width = values.shape[1]
-                if width == 1:  # with a constant width, the compiler drops the inner loop
-                    add_values(&values[0, 0], 1, reached + t * n, n, &sums[0, 0])
+                elif width == 1:  # with a constant width, the compiler drops the inner loop
+                    add_values(&values[0, 0], 1, reached + t * n, n, sums)
                 elif width == 2:
-                    add_values(&values[0, 0], 2, reached + t * n, n, &sums[0, 0])
+                    add_values(&values[0, 0], 2, reached + t * n, n, sums)
                 else:
-                    add_values(&values[0, 0], width, reached + t * n, n, &sums[0, 0])
+                    add_values(&values[0, 0], width, reached + t * n, n, sums)
             first += together
+        for i in range(n * width):
+            sums[i] /= n_trees
 
 
 def all_finite(const float[:, ::1] rows):

@@ -4,7 +4,20 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
 from fastrec_ext.hashing cimport uniform
-from fastrec_ext.simd_double cimport d_add, d_exp, d_fma, d_largest, d_load, d_max, d_set, d_store, d_sub, d_sum, f64x4
+from fastrec_ext.simd_double cimport (
+    d_add,
+    d_exp,
+    d_fma,
+    d_largest,
+    d_load,
+    d_max,
+    d_set,
+    d_store,
+    d_sub,
+    d_sum,
+    f64x4,
+    running_maximum,
+)
 
 
 ctypedef struct WeightSummary:
@@ -49,14 +62,15 @@ cdef inline double exponentiate(
     return total
 
 
-cdef inline double log_sum_exp(const double* log_weights, Py_ssize_t n) noexcept nogil:
-    cdef double peak = largest(log_weights, n)
-    return peak + log(exponentiate(log_weights, n, peak, NULL, NULL))
-
-
 cdef inline WeightSummary normalise(double* log_weights, double* weights, Py_ssize_t n) noexcept nogil:
     """Shift `log_weights` in place so that their exponentials sum to 1, and put those in `weights`."""
-    cdef double peak = largest(log_weights, n), sum_of_squares = 0
+    return normalise_from_peak(log_weights, weights, n, largest(log_weights, n))
+
+
+cdef inline WeightSummary normalise_from_peak(
+    double* log_weights, double* weights, Py_ssize_t n, double peak
+) noexcept nogil:
+    cdef double sum_of_squares = 0
     cdef double total = exponentiate(log_weights, n, peak, weights, &sum_of_squares)
     cdef double scale = 1 / total, log_rest = log(total)
     cdef Py_ssize_t i
@@ -84,22 +98,18 @@ cdef inline void invert_cdf(
     `total`. A search would branch unpredictably; instead each particle writes its index where its copies would
     begin. One with no copies is overwritten by the next, and a running maximum fills in the repeats.
     """
-    cdef double scale = m / total, below = 0, position
-    cdef int64_t current = 0
+    cdef double scale = m / total, below = 0
     cdef Py_ssize_t i, k
     memset(out, 0, m * sizeof(int64_t))
     for i in range(last_positive(weights, n)):
         below += weights[i]
-        position = below * scale
         if seed != NULL:
-            offset = uniform(seed[0], <Py_ssize_t>position)
-        k = <Py_ssize_t>(position + offset)
+            offset = uniform(seed[0], <Py_ssize_t>(below * scale))
+        k = <Py_ssize_t>(below * scale + offset)
         if <size_t>k >= <size_t>m:
             break
         out[k] = i + 1
-    for k in range(m):
-        current = max(current, out[k])
-        out[k] = current
+    running_maximum(out, m)
 
 
 # Each scheme draws m indices from n >= 1 weights that sum to `total`, and never one whose weight is zero.

@@ -56,6 +56,21 @@ SIMD f64x4 d_low_bits_as_exponent(f64x4 a) {
 SIMD double d_sum(f64x4 a) { return (a.v[0] + a.v[2]) + (a.v[1] + a.v[3]); }
 #endif
 
+/* Replaces each of n indices, which lie in 0..2**31 - 1, by the largest up to and including it. */
+SIMD void running_maximum(int64_t *p, intptr_t n) {
+    intptr_t i = 0;
+#ifdef __AVX2__
+    for (__m256i carried = _mm256_setzero_si256(); i + 4 <= n; i += 4) {
+        __m256i four = _mm256_loadu_si256((const __m256i *)(p + i));
+        four = _mm256_max_epi32(four, _mm256_slli_si256(four, 8));
+        four = _mm256_max_epi32(four, _mm256_permute4x64_epi64(four, 0x54));
+        _mm256_storeu_si256((__m256i *)(p + i), _mm256_max_epi32(four, carried));
+        carried = _mm256_max_epi32(carried, _mm256_permute4x64_epi64(four, 0xFF));
+    }
+#endif
+    for (int64_t largest = i ? p[i - 1] : 0; i < n; i++) p[i] = largest = p[i] > largest ? p[i] : largest;
+}
+
 /* Asks for the cache line `ahead` bytes on from p. It is only a hint, so the address need not be valid. */
 SIMD void prefetch(const void *p, intptr_t ahead) {
 #if defined(__GNUC__)

@@ -1,5 +1,5 @@
 # The vector primitives of simd_double.h, and the functions built from them that several kernels share.
-from libc.stdint cimport int32_t, intptr_t
+from libc.stdint cimport int32_t, int64_t, intptr_t
 
 
 cdef extern from "simd_double.h" nogil:
@@ -20,6 +20,7 @@ cdef extern from "simd_double.h" nogil:
     void d_store_int(int32_t* p, f64x4 a)
     f64x4 d_low_bits_as_exponent(f64x4 a)
     double d_sum(f64x4 a)
+    void running_maximum(int64_t* p, intptr_t n)
     void prefetch(const void* p, intptr_t ahead)
 
 

@@ -1,19 +1,27 @@
-"""Python's way in to particle_weights.pxd."""
+"""Python's way in to particle_weights.pxd.
 
-from libc.math cimport NAN
-from libc.stdint cimport int64_t, uint64_t
+A step on 1,000 particles takes two microseconds, and six typed memoryviews would add a third. So arrays come as plain
+buffers here: C-ordered float64, or int64 for indices.
+"""
+
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from libc.math cimport INFINITY, NAN, log
+from libc.stdint cimport int64_t, uint64_t, uintptr_t
+from libc.string cimport strcmp
 
 from fastrec_ext.hashing cimport uniform
 from fastrec_ext.particle_weights cimport (
     WeightSummary,
-    log_sum_exp,
-    normalise,
+    exponentiate,
+    normalise_from_peak,
     resample_multinomial,
     resample_residual,
     resample_stratified,
     resample_systematic,
 )
-from fastrec_ext.simd_double cimport d_add, d_load, d_min, d_set, d_smallest, d_sum, f64x4
+from fastrec_ext.simd_double cimport d_add, d_largest, d_load, d_max, d_min, d_set, d_smallest, d_store, d_sum, f64x4
+
+from numpy import ndarray
 
 
 # In the order of fastrec.smc.METHODS.
@@ -24,17 +32,55 @@ cdef enum:
     MULTINOMIAL
 
 
-def reweight(const double[::1] before, const double[::1] log_likelihood, double[::1] after, double[::1] weights):
-    """Fill `after` (in logs) and `weights`. Returns the effective sample size and the log evidence."""
-    cdef Py_ssize_t n = before.shape[0], i
+def usable_length(values):
+    """The length of an array that these kernels can read as it is, and 0 for anything else."""
+    cdef Py_buffer view
+    if type(values) is not ndarray:
+        return 0
+    PyObject_GetBuffer(values, &view, PyBUF_RECORDS_RO)
+    cdef bint doubles = view.ndim == 1 and strcmp(view.format, "d") == 0
+    length = view.shape[0] if doubles and view.strides[0] == 8 and <uintptr_t>view.buf % 8 == 0 else 0
+    PyBuffer_Release(&view)
+    return length
+
+
+cdef void* data_of(array) except? NULL:
+    """The memory of a NumPy array, which stays put for as long as the caller holds the array."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    PyBuffer_Release(&view)
+    return view.buf
+
+
+cdef WeightSummary update(
+    const double* before, const double* log_likelihood, Py_ssize_t n, double* after, double* weights
+) noexcept nogil:
+    """As `normalise` on before + log_likelihood, with `log_total` taken relative to the total of `before`."""
+    cdef f64x4 old_peaks = d_set(-INFINITY), new_peaks = old_peaks, joint
+    cdef Py_ssize_t whole = n - n % 4, i
+    for i in range(0, whole, 4):
+        joint = d_add(d_load(before + i), d_load(log_likelihood + i))
+        old_peaks, new_peaks = d_max(d_load(before + i), old_peaks), d_max(joint, new_peaks)
+        d_store(after + i, joint)
+    cdef double old_peak = d_largest(old_peaks), new_peak = d_largest(new_peaks)
+    for i in range(whole, n):
+        after[i] = before[i] + log_likelihood[i]
+        old_peak, new_peak = max(old_peak, before[i]), max(new_peak, after[i])
+    cdef double old_total = exponentiate(before, n, old_peak, NULL, NULL)
+    cdef WeightSummary summary = normalise_from_peak(after, weights, n, new_peak)
+    summary.log_total -= old_peak + log(old_total)
+    return summary
+
+
+def reweight(before, log_likelihood, Py_ssize_t n, out):
+    """Fill (2, n) `out` with the weights and their logs. Returns the effective sample size and the log evidence."""
+    cdef const double* old = <double*>data_of(before)
+    cdef const double* change = <double*>data_of(log_likelihood)
+    cdef double* weights = <double*>data_of(out)
     cdef WeightSummary summary
-    cdef double log_total_before
     with nogil:
-        log_total_before = log_sum_exp(&before[0], n)
-        for i in range(n):
-            after[i] = before[i] + log_likelihood[i]
-        summary = normalise(&after[0], &weights[0], n)
-    return summary.ess, summary.log_total - log_total_before
+        summary = update(old, change, n, weights + n, weights)
+    return summary.ess, summary.log_total
 
 
 cdef double checked_sum(const double* weights, Py_ssize_t n) noexcept nogil:
@@ -52,28 +98,27 @@ cdef double checked_sum(const double* weights, Py_ssize_t n) noexcept nogil:
     return NAN if lowest < 0 else total
 
 
-def resample(
-    const double[::1] weights, int scheme, uint64_t seed, int64_t[::1] out,
-    double[::1] scratch=None, int64_t[::1] guide=None,
-):
+def resample(weights, Py_ssize_t n, int scheme, uint64_t seed, out, Py_ssize_t m, scratch):
     """Fill `out` and return True, unless a weight is negative or their sum is NaN or too extreme to divide by.
 
-    The residual and multinomial schemes need `scratch` and `guide`, as long as the weights.
+    The residual and multinomial schemes need 16 * n bytes of `scratch`; for the others it is None.
     """
-    cdef Py_ssize_t n = weights.shape[0], m = out.shape[0]
+    cdef const double* values = <double*>data_of(weights)
+    cdef int64_t* indices = <int64_t*>data_of(out)
+    cdef double* room = NULL if scratch is None else <double*>data_of(scratch)
     cdef double total
     cdef bint usable
     with nogil:
-        total = checked_sum(&weights[0], n)
+        total = checked_sum(values, n)
         usable = 1e-200 < total < 1e200
-        if not usable or m == 0:
+        if not usable:
             pass
         elif scheme == SYSTEMATIC:
-            resample_systematic(&weights[0], n, total, uniform(seed, 0), &out[0], m)
+            resample_systematic(values, n, total, uniform(seed, 0), indices, m)
         elif scheme == STRATIFIED:
-            resample_stratified(&weights[0], n, total, seed, &out[0], m)
+            resample_stratified(values, n, total, seed, indices, m)
         elif scheme == RESIDUAL:
-            resample_residual(&weights[0], n, total, seed, &out[0], m, &scratch[0], &guide[0])
-        else:
-            resample_multinomial(&weights[0], n, total, seed, &out[0], m, &scratch[0], &guide[0])
+            resample_residual(values, n, total, seed, indices, m, room, <int64_t*>(room + n))
+        elif scheme == MULTINOMIAL:
+            resample_multinomial(values, n, total, seed, indices, m, room, <int64_t*>(room + n))
     return usable

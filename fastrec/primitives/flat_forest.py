@@ -87,16 +87,13 @@ class FlatForest:
 
     def _mean_values(self, X: Any) -> np.ndarray:
         rows, packed = self._check(X), self._packed
-        sums = np.empty((rows.shape[0], packed.values.shape[1]))
+        means = np.empty((rows.shape[0], packed.values.shape[1]))
 
         def walk(part: slice) -> None:
-            block = sums[part]
-            block.fill(0)
-            ext.flat_forest.walk(*self._prepare(rows, part), None, None, packed.values, block)
-            block /= len(packed.trees)
+            ext.flat_forest.walk(*self._prepare(rows, part), None, None, packed.values, means[part])
 
         self._in_blocks(walk, rows)
-        return sums
+        return means
 
     def _check(self, X: Any) -> Any:
         known = self.feature_names_in_

@@ -2,8 +2,9 @@
 
 import math
 import operator
+import os
 import random
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,11 +16,15 @@ from fastrec.primitives.arrays import as_real
 __all__ = ["METHODS", "Weights", "effective_sample_size", "resample", "reweight"]
 
 METHODS = ("systematic", "stratified", "residual", "multinomial")
+INDEX = np.dtype(np.int64)
 
-_entropy = random.SystemRandom()  # it has no state, so forked processes do not repeat each other
+_entropy = random.Random()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_entropy.seed)  # or forked processes would repeat each other
 
 
-class Weights(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Weights:
     """The particles' weights after an observation."""
 
     weights: np.ndarray
@@ -37,24 +42,27 @@ def reweight(log_weights: ArrayLike, log_likelihood: ArrayLike) -> Weights:
 
     Both arguments are (n,) and may hold -inf. `log_weights` need not be normalised: zeros mean equal weights.
     """
-    before, likelihood = _as_vector(log_weights, "log_weights"), _as_vector(log_likelihood, "log_likelihood")
-    n = len(before)
-    if len(likelihood) != n:
-        raise ValueError(f"there are {n} log_weights but {len(likelihood)} values of log_likelihood")
+    kernel = ext.smc
+    n = kernel.usable_length(log_weights)
+    if not 0 < n <= MAX_SMC_WEIGHTS or kernel.usable_length(log_likelihood) != n:
+        log_weights = _as_vector(log_weights, "log_weights")
+        log_likelihood = _as_vector(log_likelihood, "log_likelihood")
+        n = len(log_weights)
+        if len(log_likelihood) != n:
+            raise ValueError(f"there are {n} log_weights but {len(log_likelihood)} values of log_likelihood")
     both = np.empty((2, n))  # malloc keeps one block for the next call, but would return two to the system
-    after, weights = both[0], both[1]
-    ess, log_evidence = ext.smc.reweight(before, likelihood, after, weights)
+    ess, log_evidence = kernel.reweight(log_weights, log_likelihood, n, both)
     if not math.isfinite(log_evidence):
-        for name, values in (("log_weights", before), ("log_likelihood", likelihood)):
-            if not values.max() < np.inf:
-                raise ValueError(f"{name} holds NaN or +inf, at index {np.argmin(values < np.inf)}")
+        for name, values in (("log_weights", log_weights), ("log_likelihood", log_likelihood)):
+            if not (valid := np.less(values, np.inf)).all():
+                raise ValueError(f"{name} holds NaN or +inf, at index {valid.argmin()}")
         raise ValueError("every particle's weight is zero, or log_weights + log_likelihood overflows")
-    return Weights(weights, after, ess, log_evidence)
+    return Weights(both[0], both[1], ess, log_evidence)
 
 
 def effective_sample_size(weights: ArrayLike) -> float:
     """sum(weights)**2 / sum(weights**2), for (n,) weights on any scale."""
-    scaled = _rescale(_as_vector(weights, "weights"))
+    scaled = _rescale(weights)
     return float(scaled.sum() ** 2 / np.square(scaled).sum())
 
 
@@ -80,15 +88,19 @@ def resample(
     """
     if method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
-    values = _as_vector(weights, "weights")
-    n = len(values)
-    if size is not None and not 0 <= size <= MAX_SMC_WEIGHTS:
+    kernel = ext.smc
+    n = kernel.usable_length(weights)
+    if not 0 < n <= MAX_SMC_WEIGHTS:
+        weights = _as_vector(weights, "weights")
+        n = len(weights)
+    if size is None:
+        size = n
+    elif not 0 <= operator.index(size) <= MAX_SMC_WEIGHTS:
         raise ValueError(f"size must be from 0 to {MAX_SMC_WEIGHTS:,}, not {size}")
-    scheme, seed = METHODS.index(method), _draw_seed(random_state)
-    indices = np.empty(n if size is None else size, np.int64)
-    scratch = (np.empty(n), np.empty(n, np.int64)) if method in ("residual", "multinomial") else ()
-    if not ext.smc.resample(values, scheme, seed, indices, *scratch):
-        ext.smc.resample(_rescale(values), scheme, seed, indices, *scratch)
+    scheme, seed, indices = METHODS.index(method), _draw_seed(random_state), np.empty(size, INDEX)
+    scratch = np.empty(2 * n) if method in ("residual", "multinomial") else None
+    if not kernel.resample(weights, n, scheme, seed, indices, size, scratch):
+        kernel.resample(_rescale(weights), n, scheme, seed, indices, size, scratch)
     return indices
 
 
@@ -99,8 +111,9 @@ def _as_vector(values: ArrayLike, name: str) -> np.ndarray:
     return as_real(array, name)
 
 
-def _rescale(weights: np.ndarray) -> np.ndarray:
+def _rescale(values: ArrayLike) -> np.ndarray:
     """The weights over their largest, so that their sum can neither overflow nor underflow."""
+    weights = _as_vector(values, "weights")
     valid = (weights >= 0) & (weights < np.inf)
     if not valid.all():
         index = valid.argmin()
@@ -115,7 +128,7 @@ def _draw_seed(random_state: "int | np.random.Generator | np.random.RandomState 
     if random_state is None:
         return _entropy.getrandbits(64)
     if hasattr(random_state, "random"):
-        return int(random_state.random() * 2**53)
+        return math.floor(random_state.random() * 2.0**53)
     if not hasattr(random_state, "__index__"):
         raise TypeError(f"random_state must be an integer, a NumPy generator or None, not {random_state!r}")
     return operator.index(random_state) % 2**64

@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -19,7 +21,7 @@ logs = st.floats(-2000, 2000) | st.just(-np.inf)
 def test_reweight_matches_its_twin(pair, layout):
     pair[:, -1] = 0
     before, likelihood = layout(pair[0]), layout(pair[1])
-    for found, expected in zip(smc.reweight(before, likelihood), twin.reweight(*pair), strict=True):
+    for found, expected in zip(astuple(smc.reweight(before, likelihood)), twin.reweight(*pair), strict=True):
         assert_allclose(found, expected, rtol=1e-10, atol=1e-10)
     assert_array_equal([before, likelihood], pair)
 
@@ -47,7 +49,7 @@ def test_a_particle_filter_matches_the_kalman_filter(method):
         if step % 2:
             particles, log_weights = particles[smc.resample(np.exp(log_weights), method, rng)], np.zeros(n)
         particles = particles + rng.normal(size=n)
-        weights, log_weights, _, gain = smc.reweight(log_weights, stats.norm.logpdf(seen, particles))
+        weights, log_weights, _, gain = astuple(smc.reweight(log_weights, stats.norm.logpdf(seen, particles)))
         evidence += gain
         variance += 1
         exact_evidence += stats.norm.logpdf(seen, mean, np.sqrt(variance + 1))
