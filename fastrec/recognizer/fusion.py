@@ -93,7 +93,7 @@ def train_fusion(
     priors: np.ndarray,
     report: Callable[[str, float], None],
 ) -> tuple[Fusion, np.ndarray]:
-    """The fusion for objects of these (n,) classes in these (n,) images, and their held-out (n, n_classes) posteriors."""
+    """The fusion for objects of these (n,) classes in these (n,) images, and their held-out posteriors."""
     n_classes, folds = len(priors), _folds(classes, images)
     witnesses, evidence = {}, []
     keys = sorted({key for each in objects for key in each.views})
@@ -162,7 +162,7 @@ def _folds(classes: np.ndarray, images: np.ndarray) -> np.ndarray:
 def _rows(objects: Sequence[Observation], key: Key) -> tuple[np.ndarray, np.ndarray]:
     """Which objects have a view, and its features for those."""
     having = [index for index, each in enumerate(objects) if key in each.views]
-    return np.array(having, int), np.array([objects[index].views[key] for index in having])
+    return np.array(having, int), np.array([objects[index].views[key] for index in having], float)
 
 
 def _votes(objects: Sequence[Observation], n_classes: int) -> np.ndarray:

@@ -55,7 +55,7 @@ def box_views(pixels: np.ndarray, box: np.ndarray, wanted: Collection[str], mirr
             views["layout"] = _LAYOUT.describe(grey) + (_LAYOUT.describe(grey[:, ::-1]) if mirror else 0)
         if "detail" in wanted:
             views["detail"] = (
-                standard_grey(grey + grey[:, ::-1] if mirror else grey, PATCH_SIDE // 2).ravel().astype(float)
+                standard_grey(grey + grey[:, ::-1] if mirror else grey, PATCH_SIDE // 2).ravel()
             )
     return {name: values for name, values in views.items() if name in wanted and np.isfinite(values).all()}
 
@@ -89,5 +89,5 @@ class ShapeFrame:
             bends = (matrix @ (pose.aligned[0] - pose.mean).T @ self._spread).reshape(2, ALIGNED_SIDE, ALIGNED_SIDE)
             grey = to_grey(resample(pixels, centre, matrix * self._extent, ALIGNED_SIDE, bends))
             views["aligned layout"] = _ALIGNED_LAYOUT.describe(grey)
-            views["aligned detail"] = standard_grey(grey, ALIGNED_SIDE // 2).ravel().astype(float)
+            views["aligned detail"] = standard_grey(grey, ALIGNED_SIDE // 2).ravel()
         return {name: values for name, values in views.items() if name in wanted}

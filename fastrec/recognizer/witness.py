@@ -39,7 +39,7 @@ class Witness:
     ) -> tuple["Witness", np.ndarray]:
         """A witness, and the (n, n_classes) evidence that each row got while its fold was left out.
 
-        Of a `sparse` view the few most telling features are kept. They depend on the labels, so each fold finds its own.
+        Of a `sparse` view the few most telling features are kept. That takes labels, so each fold picks its own.
         """
         centre = rows.mean(axis=0)
         centred = rows - centre
