@@ -14,4 +14,5 @@ def filter_tile(
     blurred: np.ndarray,
     rows: np.ndarray,
     out: np.ndarray,
+    stream: int,
 ) -> None: ...

@@ -20,8 +20,12 @@ from fastrec_ext.simd cimport (
     i_load,
 )
 
+cdef extern from "streaming.h" nogil:
+    void f_stream(float* p, f32x8 a)
+    void end_streaming()
+
 cdef enum:
-    MAX_TAPS = 16
+    MAX_TAPS = 8
 
 cdef int32_t[8] SWAP_PAIRS = [1, 0, 3, 2, 5, 4, 7, 6]
 cdef float[8] SIGN_OF_PAIRS = [-1, 1, -1, 1, -1, 1, -1, 1]
@@ -34,12 +38,18 @@ cdef void convolve(
     cdef f32x8[4] even_sum, odd_sum
     cdef f32x8 before, after, even_tap, odd_tap
     cdef Py_ssize_t block, x, offset, j
+    cdef bint even_only = -1e-9 * taps[2] <= taps[3] <= 1e-9 * taps[2]  # the wave runs across this pass
     for block in range(n // 32):
         x = 32 * block
         for j in range(4):
             even_sum[j] = f_mul(f_set(taps[0]), f_load(source + x + 8 * j))
             odd_sum[j] = f_set(0)
-        for offset in range(1, radius + 1):
+        for offset in range(1, radius + 1 if even_only else 0):
+            even_tap = f_set(taps[2 * offset])
+            for j in range(4):
+                before, after = f_load(source + x + 8 * j - offset * stride), f_load(source + x + 8 * j + offset * stride)
+                even_sum[j] = f_fma(even_tap, f_add(before, after), even_sum[j])
+        for offset in range(1, 0 if even_only else radius + 1):
             even_tap, odd_tap = f_set(taps[2 * offset]), f_set(taps[2 * offset + 1])
             for j in range(4):
                 before = f_load_once(source + x + 8 * j - offset * stride)
@@ -69,6 +79,7 @@ cdef void combine(
 cdef void interpolate(
     const float* ring, Py_ssize_t pitch, Py_ssize_t oldest, const float* taps, Py_ssize_t n_taps, Py_ssize_t n_rows,
     const float* turns, const float* blurred, float leak, Py_ssize_t n, float* out, Py_ssize_t out_pitch,
+    bint stream,
 ) noexcept nogil:
     """n_rows rows of n floats: turn * sum(taps * the ring's rows) - leak * blurred, each with its own taps and turn.
 
@@ -98,7 +109,13 @@ cdef void interpolate(
             target = out + y * out_pitch + x if x + 64 <= n else &last[0]
             for j in range(8):
                 value = f_fma(f_permute(total[j], swap), sine, f_mul(total[j], cosine))
-                f_store(target + 8 * j, f_fnma(f_set(leak), f_load(source + 8 * j), value))
+                total[j] = f_fnma(f_set(leak), f_load(source + 8 * j), value)
+            if stream and x + 64 <= n and <size_t>target % 32 == 0:
+                for j in range(8):
+                    f_stream(target + 8 * j, total[j])
+            else:
+                for j in range(8):
+                    f_store(target + 8 * j, total[j])
             if x + 64 > n:
                 memcpy(out + y * out_pitch + x, last, (n - x) * sizeof(float))
 
@@ -107,40 +124,46 @@ def filter_tile(
     const float[:, ::1] padded, Py_ssize_t top, Py_ssize_t left,
     const float[:, :, ::1] column_taps, const float[:, :, ::1] row_taps, const float[:, ::1] synthesis,
     const double[::1] carriers, const int32_t[:, ::1] members, const float[::1] leaks,
-    float[:, :, ::1] rings, float[:, ::1] blurred, float[:, ::1] rows, float[:, :, :] out,
+    float[:, :, ::1] rings, float[:, ::1] blurred, float[:, ::1] rows, float[:, :, :] out, bint stream,
 ):
     """Fill `out` (n_filters, h, 2 w) with the responses of the tile that starts at padded[top, left].
 
     For each group: `column_taps` and `row_taps` (radius + 1, 2), the vertical frequency in `carriers`, the two
     filters' indices in `members` (-1 for none), and in `leaks` the share of the blurred image to take off. The blur
     is filter n_filters, and its group comes first. `synthesis` is (step, n_taps). The scratch arrays `rings`
-    (n_filters + 1, n_taps, 2 w), `blurred` (step, 2 w) and `rows` (6, 2 w + 2 radius) are zero at first, and have
-    128 floats to spare in each row.
+    (n_filters + 1, n_taps, 2 w), `blurred` (step, 2 w) and `rows` (4 + 2 n_groups, w + 2 left) are zero at first,
+    and have 64 floats to spare in each row. `left` is a multiple of 16. `stream` writes past the cache.
     """
     cdef Py_ssize_t n_filters = out.shape[0], height = out.shape[1], width = (out.shape[2] // 2 + 31) // 32 * 32
     cdef Py_ssize_t step = synthesis.shape[0], n_taps = synthesis.shape[1], radius = row_taps.shape[1] - 1
-    cdef Py_ssize_t wide = (width + 2 * radius + 31) // 32 * 32, pitch = rows.shape[1]
-    cdef Py_ssize_t kept, y, first, n_rows, group, side, member
+    cdef Py_ssize_t reach = (radius + 15) // 16 * 16, wide = width + 2 * reach, pitch = rows.shape[1]
+    cdef Py_ssize_t shared = members.shape[0] > 1  # the blur has the same column pass as the next group, theta = 0
+    cdef const float* columns
+    cdef const float* taps
+    cdef Py_ssize_t kept, x, y, first, n_rows, group, side, member
     cdef float[:, ::1] turns = np.empty((step, 2), np.float32)
     with nogil:
         for kept in range((height + step - 1) // step + n_taps - 1):
             y = (kept - (n_taps - 1) // 2) * step
+            # Every group takes a block of columns in turn, while it is in the nearest cache.
+            for x in range(0, wide, 32):
+                for group in range(shared, members.shape[0]):
+                    convolve(
+                        &padded[top + y, left - reach + x], padded.shape[1], &column_taps[group, 0, 0],
+                        column_taps.shape[1] - 1, 32, &rows[4 + 2 * group, x], &rows[5 + 2 * group, x],
+                    )
             for group in range(members.shape[0]):
-                convolve(
-                    &padded[top + y, left - radius], padded.shape[1], &column_taps[group, 0, 0],
-                    column_taps.shape[1] - 1, wide, &rows[0, 0], &rows[1, 0],
-                )
-                convolve(&rows[0, radius], 1, &row_taps[group, 0, 0], radius, width, &rows[2, 0], &rows[3, 0])
+                columns, taps = &rows[4 + 2 * max(group, shared), reach], &row_taps[group, 0, 0]
+                convolve(columns, 1, taps, radius, width, &rows[0, 0], &rows[1, 0])
                 if carriers[group] == 0:
-                    memset(&rows[4, 0], 0, width * sizeof(float))
-                    memset(&rows[5, 0], 0, width * sizeof(float))
+                    memset(&rows[2, 0], 0, 2 * pitch * sizeof(float))
                 else:
-                    convolve(&rows[1, radius], 1, &row_taps[group, 0, 0], radius, width, &rows[4, 0], &rows[5, 0])
+                    convolve(columns + pitch, 1, taps, radius, width, &rows[2, 0], &rows[3, 0])
                 for side in range(2):
                     member = members[group, side]
                     if member >= 0:
                         combine(
-                            &rows[2, 0], pitch, 1 - 2 * side, -carriers[group] * y, width,
+                            &rows[0, 0], pitch, 1 - 2 * side, -carriers[group] * y, width,
                             &rings[member, kept % n_taps, 0],
                         )
             first = (kept - n_taps + 1) * step
@@ -159,4 +182,6 @@ def filter_tile(
                             &turns[0, 0], &blurred[0, 0], leaks[group], out.shape[2],
                             &out[member, first, 0] if member < n_filters else &blurred[0, 0],
                             out.strides[1] // 4 if member < n_filters else blurred.shape[1],
+                            stream and member < n_filters,
                         )
+        end_streaming()

@@ -13,6 +13,7 @@ from fastrec.core.limits import MAX_FILTER_RADIUS, MAX_FILTERS, MAX_IMAGE_SIDE, 
 from fastrec.core.threads import chunks, parallel_map
 from fastrec.features.gabor_passes import (
     Passes,
+    aligned,
     border_indices,
     column_passes,
     cut_out,
@@ -88,7 +89,7 @@ class GaborBank:
             raise ValueError(
                 f"the responses would hold {math.prod(shape):,} values, over the limit of {MAX_RESPONSES:,}"
             )
-        out = np.empty(shape, np.complex64)
+        out = aligned((*shape, 2), np.empty).view(np.complex64).reshape(shape)
         run_passes(to_grey(pixels), [_passes(*scale, self.n_orientations) for scale in scales], out, self.n_jobs)
         return out.reshape(shape[0] * shape[1], *shape[2:])
 
@@ -213,11 +214,9 @@ def _convolve_by_fft(
     spectrum = np.fft.fft2(kernel, (height, width))
 
     def run_tile(tile: tuple[slice, slice]) -> None:
-        piece = cut_out(
-            grey, tile[0].start - top + np.arange(height), tile[1].start - left + np.arange(width), mode, fill
-        )
-        target = out[tile]
-        whole = np.fft.ifft2(np.fft.fft2(piece.astype(float)) * spectrum)
+        piece, target = np.empty((height, width)), out[tile]
+        cut_out(grey, tile[0].start - top, tile[1].start - left, 0, mode, fill, piece)
+        whole = np.fft.ifft2(np.fft.fft2(piece) * spectrum)
         target[:] = whole[2 * top :, 2 * left :][: target.shape[0], : target.shape[1]]
 
     parallel_map(run_tile, parts, n_jobs)

@@ -1,5 +1,6 @@
 """Gabor filters with a round envelope as one-dimensional passes, run over an image tile by tile."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -10,14 +11,15 @@ import fastrec_ext as ext
 from fastrec.core.threads import chunks, parallel_map
 
 # A tile's kept rows stay in the second-level cache, and its margins, which are filtered twice, are a small share.
-TILE_HEIGHT, TILE_WIDTH = 256, 768
+TILE_HEIGHT, TILE_WIDTH = 512, 768
+# A larger output is written past the cache.
+CACHE_BYTES = 2**24
 # The kernel works on whole blocks, so it reads and writes up to this many floats past the end of a row.
-SPARE = 128
-# Two Gaussians of variances a and b, sampled every `step` rows between them, equal one of variance a + b up to
-# aliases of 2 exp(-2 pi^2 ab / (a + b) / step^2). This least ab / (a + b) / step^2 keeps those under 4e-5.
-ALIAS_MARGIN = 0.55
-# Each of the two is cut off at this many standard deviations, which loses 1e-5 of it.
-PASS_REACH = 4.4
+SPARE = 64
+# Rows are kept at least this many to a standard deviation of the envelope, and this many interpolate each output
+# row. Analysis leaves out a Gaussian LATE steps wide, which synthesis makes up, and reaches EARLY_REACH of its own
+# standard deviations. No frequency's gain is then off by more than 1e-4 of the peak.
+ROWS_PER_SIGMA, N_TAPS, LATE, EARLY_REACH = 1.5, 6, 0.77, 4.0
 
 
 class Passes(NamedTuple):
@@ -32,9 +34,9 @@ class Passes(NamedTuple):
 
     @property
     def margins(self) -> tuple[int, int]:
-        """How many rows and columns are read on each side of a tile."""
+        """How many rows and columns are read on each side of a tile: the columns in whole cache lines."""
         step, n_taps = self.synthesis.shape
-        return self.column_taps.shape[1] - 1 + step * (n_taps // 2), self.row_taps.shape[1] - 1
+        return self.column_taps.shape[1] - 1 + step * (n_taps // 2), (self.row_taps.shape[1] + 14) // 16 * 16
 
 
 def wave(offsets: np.ndarray, sigma: float | np.ndarray, frequency: float | np.ndarray) -> np.ndarray:
@@ -49,16 +51,16 @@ def half_taps(radius: int, sigma: float, frequencies: np.ndarray) -> np.ndarray:
 
 def column_passes(sigma: float, radius: int, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Analysis and synthesis taps that together act as the Gabor function, skipping as many rows as can be."""
-    step = int(sigma / math.sqrt(4 * ALIAS_MARGIN))
+    step = int(sigma / ROWS_PER_SIGMA)
     if step < 2:
         return half_taps(radius, sigma, frequencies), np.ones((1, 1), np.float32)
-    # Synthesis runs on every row, so it gets the smaller of the two variances.
-    late = math.sqrt(sigma**2 / 2 * (1 - math.sqrt(max(0, 1 - 4 * ALIAS_MARGIN * (step / sigma) ** 2))))
-    early = math.sqrt(sigma**2 - late**2)
-    n_taps = 2 * math.ceil(PASS_REACH * late / step - 0.25)
-    synthesis = wave(np.arange(step)[:, None] - step * (np.arange(n_taps) - (n_taps - 1) // 2), late, 0).real
-    synthesis /= synthesis.sum(axis=1, keepdims=True)
-    return half_taps(math.ceil(PASS_REACH * early), early, frequencies), synthesis.astype(np.float32)
+    early = math.sqrt(sigma**2 - (LATE * step) ** 2)
+    reach = math.ceil(EARLY_REACH * early)
+    rows = np.arange(-reach - N_TAPS * step, reach + N_TAPS * step)[:, None]
+    offsets = rows - step * (np.arange(N_TAPS) - (N_TAPS - 1) // 2)
+    kept, wanted = wave(offsets, early, 0).real * (abs(offsets) <= reach), wave(rows - np.arange(step), sigma, 0).real
+    synthesis = np.linalg.solve(kept.T @ kept, kept.T @ wanted).T  # least squares
+    return half_taps(reach, early, frequencies), synthesis.astype(np.float32, order="C")
 
 
 def border_indices(positions: np.ndarray, n: int, mode: str) -> np.ndarray:
@@ -72,16 +74,26 @@ def border_indices(positions: np.ndarray, n: int, mode: str) -> np.ndarray:
     return np.where(folded < n, folded, period - folded - (mode == "reflect"))
 
 
-def cut_out(grey: np.ndarray, rows: np.ndarray, columns: np.ndarray, mode: str, fill: float = 0) -> np.ndarray:
-    """The pixels at these rows and columns, which may lie outside the image."""
+def cut_out(grey: np.ndarray, top: int, left: int, level: float, mode: str, fill: float, out: np.ndarray) -> None:
+    """Fill `out` with the pixels from (left, top) on, less `level`. It overlaps the image, and may reach beyond it."""
     height, width = grey.shape
-    across = border_indices(columns, width, mode)
-    first = across.min()
-    piece = grey[border_indices(rows, height, mode), first : across.max() + 1].take(across - first, axis=1)
-    if mode == "constant":
-        piece = piece.astype(float)
-        piece[(rows < 0) | (rows >= height)] = piece[:, (columns < 0) | (columns >= width)] = fill
-    return piece
+    rows, columns = top + np.arange(out.shape[0]), left + np.arange(out.shape[1])
+    down, across = border_indices(rows, height, mode), border_indices(columns, width, mode)
+    shift = np.result_type(grey, np.float32).type(level)
+    first, stop = max(-left, 0), min(width - left, len(columns))
+    upper, lower = max(-top, 0), min(height - top, len(rows))
+    inside = grey[:, left + first : left + stop]
+    np.subtract(inside[top + upper : top + lower], shift, out=out[upper:lower, first:stop], casting="same_kind")
+    for beyond in (slice(0, upper), slice(lower, None)):
+        out[beyond, first:stop] = fill - level if mode == "constant" else inside[down[beyond]] - shift
+    for beyond in (slice(0, first), slice(stop, None)):
+        sources = across[beyond] - left
+        if mode == "constant":
+            out[:, beyond] = fill - level
+        elif ((sources >= first) & (sources < stop)).all():
+            out[:, beyond] = out[:, sources]
+        else:
+            out[:, beyond] = grey[down[:, None], across[beyond]] - shift
 
 
 def tiles(height: int, width: int) -> list[tuple[slice, slice]]:
@@ -103,32 +115,36 @@ def run_passes(
     fill: float = 0,
 ) -> None:
     """Fill `out` (n_envelopes, n_filters, h, w) complex64. `gain` is the filters' response to a constant 1."""
-    top, left = map(max, zip(*(passes.margins for passes in envelopes), strict=True))
-    left += -left % 8
+    stream = out.nbytes > CACHE_BYTES and not gain
 
-    def run_tile(tile: tuple[slice, slice]) -> None:
-        rows, columns = tile
-        width = columns.stop - columns.start
-        pitch = (width + 2 * left + 79) // 16 * 16
-        down, across = np.arange(rows.start - top, rows.stop + top), columns.start - left + np.arange(pitch)
-        piece = cut_out(grey, down, across, mode, fill)
+    def run_tile(task: tuple[tuple[slice, slice], int]) -> None:
+        (rows, columns), index = task
+        passes, responses = envelopes[index], out[index, :, rows, columns]
+        (n_filters, height, width), (top, left), (step, n_taps) = (
+            responses.shape,
+            passes.margins,
+            passes.synthesis.shape,
+        )
         # Rounding and aliasing grow with the pixels' values, so the tile's level is taken off first.
-        level = float(piece[top : len(piece) - top : 4, left : left + width : 4].mean(dtype=float))
-        padded = _aligned(piece.shape, np.empty)
-        np.subtract(piece, np.result_type(piece, np.float32).type(level), out=padded, casting="same_kind")
-        row_floats = (2 * width + SPARE + 31) // 32 * 32 + 16  # an odd number of cache lines, so rows do not collide
-        scratch = _aligned((6, row_floats + 2 * left), np.zeros)
-        for passes, responses in zip(envelopes, out[:, :, rows, columns], strict=True):
-            rings = _aligned((len(responses) + 1, passes.synthesis.shape[1], row_floats), np.zeros)
-            blurred = _aligned((len(passes.synthesis), row_floats), np.zeros)
-            ext.gabor.filter_tile(padded, top, left, *passes, rings, blurred, scratch, responses.view(np.float32))
-            if gain:
-                responses += np.complex64(gain * level)
+        level = float(grey[rows, columns][::8, ::8].mean(dtype=float))
+        padded = aligned((height + 2 * top, _pitch(width + 2 * left)), np.empty)
+        cut_out(grey, rows.start - top, columns.start - left, level, mode, fill, padded)
+        rings = aligned((n_filters + 1, n_taps, _pitch(2 * width)), np.zeros)
+        blurred = aligned((step, _pitch(2 * width)), np.zeros)
+        scratch = aligned((4 + 2 * len(passes.members), padded.shape[1]), np.zeros)
+        ext.gabor.filter_tile(padded, top, left, *passes, rings, blurred, scratch, responses.view(np.float32), stream)
+        if gain:
+            responses += np.complex64(gain * level)
 
-    parallel_map(run_tile, tiles(*grey.shape), n_jobs)
+    parallel_map(run_tile, itertools.product(tiles(*grey.shape), range(len(envelopes))), n_jobs)
 
 
-def _aligned(shape: tuple[int, ...], allocate: Callable[..., np.ndarray]) -> np.ndarray:
+def _pitch(floats: int) -> int:
+    """A row's length with room to spare: an odd number of cache lines, so that rows do not collide in the cache."""
+    return (floats + SPARE + 15) // 32 * 32 + 16
+
+
+def aligned(shape: tuple[int, ...], allocate: Callable[..., np.ndarray]) -> np.ndarray:
     """A float32 array that starts on a cache line."""
     size = math.prod(shape)
     memory = allocate(size + 16, np.float32)

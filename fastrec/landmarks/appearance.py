@@ -19,13 +19,13 @@ TEMPLATE_SIZE = TAPS * TAPS * JET_SIZE
 # A patch is this many pixels wider than its map of scores.
 BORDER = SPAN + 2 * FILTER_RADIUS
 # Positions that a template is trained on, over all its patches: a few for each weight.
-N_POSITIONS = 2400
+N_POSITIONS = 2000
 # A template's target is a Gaussian bump of this standard deviation, in pixels, on the landmark.
 TARGET_WIDTH = 2.2
 # Positions are drawn with a density that falls as 1 / (1 + (distance / NEAR)^2): near misses teach the most.
 NEAR = 2.0
 # The ridge penalty, as a multiple of a feature's mean variance.
-RIDGE = 1.0
+RIDGE = 0.5
 
 
 def under_template(jets: np.ndarray) -> np.ndarray:

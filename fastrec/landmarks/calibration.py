@@ -13,7 +13,7 @@ SHARED_WEIGHT = 8.0
 NEWTON_STEPS = 6
 # The likeliest gains allow for rare large misses, which leaves a wide skirt that drags the posterior mean. Sharper
 # ones give a smaller mean error, and the ellipses are calibrated afterwards in any case.
-SHARPEN = 1.6
+SHARPEN = 1.8
 # The other landmarks are known less well in a match than in training, so their hint is widened this much.
 WIDEN = 2.0
 # Beyond its window a level is taken to score this share of the way from background to the true point.

@@ -36,7 +36,7 @@ class Labelled:
         return name if len(siblings) == 1 else f"object {index - siblings[0]} of {name}"
 
     def landmark(self, index: int) -> str:
-        return f"landmark {index}" + (f" ({self.names[index]})" if self.names else "")
+        return f"landmark {self.names[index]!r}" if self.names else f"landmark {index}"
 
     def read(self, image: int) -> np.ndarray:
         """An image's pixels, once its points are known to lie on or near it."""
