@@ -1,0 +1,1 @@
+"""fastrec's speed and memory, beside its peers'. See docs/performance.md."""
