@@ -1,6 +1,6 @@
 """Compile each kernel in fastrec_ext/ once for every instruction set.
 
-FASTREC_KERNELS=gabor,smc builds only the kernels named.
+FASTREC_KERNELS=gabor,smc builds only the kernels named. FASTREC_CFLAGS come after all other compiler flags.
 """
 
 import os
@@ -55,7 +55,7 @@ def builds_of(source: Path) -> list[Extension]:
                 [str(unit)],
                 include_dirs=[str(KERNELS)],
                 depends=[str(generated.resolve()), *map(str, KERNELS.glob("*.h"))],
-                extra_compile_args=COMMON_FLAGS + flags,
+                extra_compile_args=COMMON_FLAGS + flags + os.environ.get("FASTREC_CFLAGS", "").split(),
             )
         )
     return builds
