@@ -8,7 +8,8 @@ from libc.math cimport floor, log
 from libc.stdint cimport int64_t
 
 # Hypotheses further apart in size than this see different things in the same pixels, and do not compete.
-cdef double MAX_SIZE_RATIO = 3
+cdef double MAX_SIZE_RATIO = 4
+cdef double DROPPED = -1
 
 
 cdef inline void sift_down(int64_t* heap, Py_ssize_t n, Py_ssize_t at, const double* keys) noexcept nogil:
@@ -72,7 +73,7 @@ def select(
             # Merits only fall, so it is enough to bring the top of the heap up to date.
             h = order[0]
             merit = unary[h] + gain_weight * log(max(shares[h], 1e-3)) - overlap_weight * overlaps[h]
-            if overlaps[h] > max_overlap:
+            if overlaps[h] == DROPPED:
                 merit = -1e300
             if merit < merits[h]:
                 merits[h] = merit
@@ -89,15 +90,16 @@ def select(
                 while 0 <= other < n and -MAX_SIZE_RATIO * width < windows[other, 0] - windows[h, 0] < width:
                     ratio = (windows[other, 2] - windows[other, 0]) / width
                     if (
-                        best[other, 0, 0] >= 0 and overlaps[other] <= max_overlap
+                        best[other, 0, 0] >= 0 and overlaps[other] != DROPPED
                         and shared_area(&windows[h, 0], &windows[other, 0]) > 0
                         and 1 / MAX_SIZE_RATIO < ratio < MAX_SIZE_RATIO
                     ):
                         rival = &boxes[other, 0]
                         shared = shared_area(box, rival)
-                        overlaps[other] = max(
-                            overlaps[other], shared / (shared_area(box, box) + shared_area(rival, rival) - shared)
-                        )
+                        if shared > max_overlap * (shared_area(box, box) + shared_area(rival, rival) - shared):
+                            overlaps[other] = DROPPED
+                        else:
+                            overlaps[other] = max(overlaps[other], shared / shared_area(rival, rival))
                         shares[other] = share_left(
                             &windows[h, 0], &support[h, 0, 0], &windows[other, 0], &support[other, 0, 0],
                             &best[other, 0, 0], side, claim,

@@ -78,7 +78,7 @@ def describe(
                     columns, pixels_spanned(BAND, spacing, bin_size), scratch, band,
                 )
             pool_row(
-                band + row % BAND * spacing * stride, stride, cells, spacing, bin_size, pooling,
+                band + row % BAND * spacing * stride, stride, cells, spacing, bin_size, True, pooling,
                 ring + row % kept * ring_row,
             )
             if row >= 3 * gap and (row - 3 * gap) % skip == 0:

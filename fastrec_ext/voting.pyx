@@ -66,27 +66,38 @@ def cast(
     int row_bytes, float[:, :, ::1] hough,
 ):
     """Add every vote of every voter's leaves to the Hough space."""
-    cdef Py_ssize_t stride = hough.shape[2], i, t, v
+    cdef Py_ssize_t stride = hough.shape[2], voter = 0, n, i, t, v
     cdef i32x8 row = i_set(stride), plane = i_set(stride * hough.shape[1])
-    cdef int32_t cells[8]
+    cdef int32_t cells[BATCH][8]
+    cdef int32_t voting[BATCH]
+    cdef int32_t origins[BATCH]
+    cdef int32_t origin
     cdef const uint8_t* ballot
-    cdef float* origin
+    cdef float* space = &hough[0, 0, 0]
     cdef float weight
     with nogil:
-        for i in range(voters.shape[0]):
-            origin = &hough[0, voters[i] // row_bytes + MARGIN, voters[i] % row_bytes + MARGIN]
-            for t in range(leaves.shape[1]):
-                weight, ballot = weights[leaves[i, t]], &ballots[leaves[i, t], 0, 0]
-                if weight > 0:
-                    i_store(
-                        cells,
-                        i_add(
-                            i_add(i_load_u8(ballot), i_mul(i_load_u8(ballot + 8), row)),
-                            i_mul(i_load_u8(ballot + 16), plane),
-                        ),
-                    )
-                    for v in range(8):
-                        origin[cells[v]] += weight
+        # Three short loops without branches, so that the cache misses on the leaves overlap.
+        while voter < voters.shape[0]:
+            n = 0
+            while voter < voters.shape[0] and n + leaves.shape[1] <= BATCH:
+                origin = (voters[voter] // row_bytes + MARGIN) * stride + voters[voter] % row_bytes + MARGIN
+                for t in range(leaves.shape[1]):
+                    voting[n], origins[n] = leaves[voter, t], origin
+                    n += weights[leaves[voter, t]] > 0
+                voter += 1
+            for i in range(n):
+                ballot = &ballots[voting[i], 0, 0]
+                i_store(
+                    cells[i],
+                    i_add(
+                        i_add(i_load_u8(ballot), i_mul(i_load_u8(ballot + 8), row)),
+                        i_add(i_mul(i_load_u8(ballot + 16), plane), i_set(origins[i])),
+                    ),
+                )
+            for i in range(n):
+                weight = weights[voting[i]]
+                for v in range(8):
+                    space[cells[i][v]] += weight
 
 
 cdef inline f32x8 triangle(const float* centre, Py_ssize_t step) noexcept nogil:
@@ -117,7 +128,7 @@ def find_peaks(
     const float[:, ::1] plane, float threshold, int left, int top, int right, int bottom, double[:, ::1] peaks
 ):
     """Count the local maxima over `threshold` in a range of cells, and write as many as fit: cell x and y, then
-    how far the peak lies from that cell. The range keeps a row away from the plane's top and bottom."""
+    how far the peak lies from that cell, then its height. The range keeps a row away from the plane's top and bottom."""
     cdef Py_ssize_t stride = plane.shape[1], n = 0, x, y, first
     cdef const float* cell
     cdef float value
@@ -137,6 +148,7 @@ def find_peaks(
                             peaks[n, 0], peaks[n, 1] = x, y
                             peaks[n, 2] = vertex((cell - 1)[0], value, cell[1])
                             peaks[n, 3] = vertex(cell[-stride], value, cell[stride])
+                            peaks[n, 4] = value
                         n += 1
     return n
 
@@ -147,13 +159,14 @@ cdef inline f32x8 nearness(const uint8_t* values, float target, float radius) no
 
 def trace(
     const float[::1] weights, const uint8_t[:, :, ::1] ballots, const int32_t[::1] voters, const int32_t[:, ::1] leaves,
-    int row_bytes, int reach_x, int reach_y, int label, const double[:, ::1] peaks, int bin_x, int bin_y,
+    int n_trees, int row_bytes, int reach_x, int reach_y, int label, const double[:, ::1] peaks, int bin_x, int bin_y,
     float[:, :, ::1] support, double[::1] aspects,
 ):
     """Trace peaks back to their voters, which must be in order.
 
     support[p] gets the smoothed votes for peak p from each square of bin_x by bin_y voters around it. Voters beyond
-    the squares count in the outermost, so the sum is the peak's height. aspects[p] is the votes' mean log aspect.
+    the squares count in the outermost, so with all the trees the sum is the peak's height.
+    aspects[p] is the votes' mean log aspect.
     """
     cdef Py_ssize_t p, i, t, low, high, middle, n = voters.shape[0]
     cdef int x, y, row, column, dx, dy, first, rows = support.shape[1], columns = support.shape[2]
@@ -179,7 +192,7 @@ def trace(
                     if dx > reach_x + 2:
                         break
                     votes = f_set(0)
-                    for t in range(leaves.shape[1]):
+                    for t in range(n_trees):
                         ballot = &ballots[leaves[i, t], 0, 0]
                         share = f_mul(nearness(ballot, reach_x - dx, 3), nearness(ballot + 8, reach_y - dy, 3))
                         share = f_mul(share, f_mul(nearness(ballot + 16, label, 1), f_set(weights[leaves[i, t]])))
@@ -188,4 +201,4 @@ def trace(
                     total = f_add(total, votes)
                     column = min(max(dx + columns * bin_x // 2, 0) // bin_x, columns - 1)
                     support[p, row, column] += f_sum(votes)
-            aspects[p] = (f_sum(aspect) / f_sum(total) - 128) / 32
+            aspects[p] = (f_sum(aspect) / f_sum(total) - 128) / 32 if f_sum(total) > 0 else 0

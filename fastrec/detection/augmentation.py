@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastrec.features.pyramid import COLOUR_CHANNELS, NO_COLOUR
+from fastrec.features.pyramid import COLOUR_CHANNELS, CONTRAST_CHANNEL, POLARITY_CHANNELS, NO_COLOUR
 
 # Even upright objects lean a little.
 LEAST_ROTATION = 6.0
-CONTRAST_SPREAD = 0.2
+CONTRAST_SPREAD = 0.3
 GREY_SHARE = 0.15
 CLUTTERED_SHARE = 0.25
 HIDDEN_SHARE = 0.2
 MOST_HIDDEN = 0.4
-CONTRAST_CHANNEL = 12
+SURROUNDED_SHARE = 0.8
+INVERTED_SHARE = 0.0
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,14 @@ class Augmentation:
         frames[:, 6] = np.exp(CONTRAST_SPREAD * random.standard_normal(len(frames)))
         return frames
 
-    def spoil(self, cells: np.ndarray, background: np.ndarray, random: np.random.Generator, hide: bool) -> None:
+    def spoil(self, cells: np.ndarray, outside: np.ndarray, background: np.ndarray, random: np.random.Generator, hide: bool) -> None:
         """Change (n, rows, channels, columns) grids in place, using pieces of `background` grids of that shape."""
         n, rows, _, columns = cells.shape
+        # A reflection beyond the image's edge would give away where a tight crop's object ends.
+        framed = np.flatnonzero(outside.any(axis=(1, 2, 3)) & (random.random(n) < SURROUNDED_SHARE))
+        cells[framed] = np.where(outside[framed], background[random.integers(len(background), size=len(framed))], cells[framed])
+        inverted = random.random(n) < INVERTED_SHARE
+        cells[inverted, :, POLARITY_CHANNELS] = 255 - cells[inverted, :, POLARITY_CHANNELS]
         cluttered = np.flatnonzero(random.random(n) < CLUTTERED_SHARE)
         own, donors = cells[cluttered], background[random.integers(len(background), size=len(cluttered))]
         # Clutter shows where the picture is plain, as it would behind an object photographed on a clean ground.

@@ -14,7 +14,7 @@ PRIOR_WEIGHTS = np.array([2.0, 8.0, 1.0, 2.0, 2.0])
 PRIOR_SPREADS = np.array([1.0, 2.0, 0.7, 1.0, 2.0])
 PRIOR_BIAS, BIAS_SPREAD, CLASS_SPREAD = -3.0, 3.0, 1.0
 LEAST_SIZE_SPREAD = 0.25
-MAX_ODDITY = 3.0
+MAX_WEIGHTS = (100, 100, 2, 100, 100)
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,9 @@ class Calibration:
     def evidence(self, hypotheses: Hypotheses) -> np.ndarray:
         """(n, 3) what each hypothesis has in its own favour, whatever its neighbours are."""
         height, size, precision = self.typical[hypotheses.classes].T
-        oddity = np.minimum(np.log1p((np.log(sizes(hypotheses.boxes)) - size) ** 2 * precision / 2), MAX_ODDITY)
+        larger = np.log(sizes(hypotheses.boxes)) - size
+        # Where training sizes say nothing, small boxes are still less likely, each of them, as there are so many more.
+        oddity = np.where(precision > 0, np.log1p(larger**2 * precision / 2), np.maximum(-larger, 0))
         return np.stack([np.log(hypotheses.heights) - height, hypotheses.looks, -oddity], axis=1)
 
     def unary(self, hypotheses: Hypotheses) -> np.ndarray:
@@ -60,6 +62,6 @@ def fit_weights(evidence: np.ndarray, classes: np.ndarray, hits: np.ndarray, n_c
         gradient = np.concatenate([errors @ evidence, [errors.sum()], np.bincount(classes, errors, n_classes)])
         return np.logaddexp(0, logits).sum() - logits @ hits + deviation @ deviation / 2, gradient + deviation / spreads
 
-    bounds = [(0, None)] * k + [(None, None)] * (n_classes + 1)
+    bounds = [(0, limit) for limit in MAX_WEIGHTS] + [(None, None)] * (n_classes + 1)
     values = minimize(loss, prior, jac=True, method="L-BFGS-B", bounds=bounds).x
     return values[:k], values[k] + values[k + 1 :]

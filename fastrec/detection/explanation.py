@@ -40,7 +40,7 @@ def voters_of(model: Model, pyramid: Pyramid, hypotheses: Hypotheses) -> list[tu
         for row in rows.tolist():
             support = np.empty((1, 2 * reach[1], 2 * reach[0]), np.float32)
             ext.voting.trace(
-                codebook.weights, codebook.ballots, ballot.voters, ballot.leaves, ROW_BYTES, *geometry.reach,
+                codebook.weights, codebook.ballots, ballot.voters, ballot.leaves, len(codebook.trees), ROW_BYTES, *geometry.reach,
                 hypotheses.classes[row], (cells[row : row + 1] - ballot.corner).astype(float), 1, 1, support, np.empty(1),
             )  # fmt: skip
             y, x = np.nonzero(support[0])

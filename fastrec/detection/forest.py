@@ -7,21 +7,23 @@ import numpy as np
 from fastrec.core.threads import chunks, parallel_map
 from fastrec.detection.codebook import N_FEATURES, VOTES, Codebook, feature_offsets
 from fastrec.detection.geometry import PATCH, Geometry
-from fastrec.detection.growing import THRESHOLDS, grow
+from fastrec.detection.growing import grow
 from fastrec.detection.samples import Patches
 from fastrec.features.pyramid import CHANNELS, COLOUR_CHANNELS
 
+USED = [*range(13)]
+POWER = 2
 BATCHES = (2, 2, 4, 4)
 PATCHES_PER_TREE = 30_000
 """On objects, and as many again of background."""
 DEPTH = 14
 MIN_LEAF = 12
-TESTS_PER_NODE = 24
-PROBES_PER_NODE = 256
+TESTS_PER_NODE = 40
+PROBES_PER_NODE = 512
 # A leaf under this probability of being on an object casts no votes.
 LEAST_PROBABILITY = 0.3
 # The screen after each batch drops this share of the object patches that reach it.
-SCREENED_SHARE = 0.06
+SCREENED_SHARE = 0.02
 
 
 def train_codebook(
@@ -78,24 +80,23 @@ def _grow_tree(
     patches: Patches, chosen: np.ndarray, geometry: Geometry, colour: bool, random: np.random.Generator
 ) -> Codebook:
     features = np.arange(N_FEATURES)
+    features = features[np.isin(features // PATCH % CHANNELS, USED)]
     if not colour:
         features = features[features // PATCH % CHANNELS < COLOUR_CHANNELS.start]
     classes, offsets = patches.classes[chosen], patches.offsets[chosen]
     members = np.tile(np.arange(len(chosen), dtype=np.int32), (2, 1))
-    nodes = np.zeros((len(chosen) // MIN_LEAF * 2 + 1, 6), np.int64)
+    nodes = np.zeros((len(chosen) // MIN_LEAF * 2 + 1, 7), np.int64)
     n_nodes = grow(
         patches.grids.reshape(-1),
-        patches.starts[chosen],
-        classes,
-        offsets,
+        np.column_stack([patches.starts[chosen], classes, np.rint(4 * offsets[:, :2]).astype(np.int32)]),
         feature_offsets(patches.grids.shape[-1])[features],
-        random.integers(2**31, size=2**16 - 15),
-        np.array([DEPTH, MIN_LEAF, TESTS_PER_NODE, PROBES_PER_NODE]),
-        np.zeros((THRESHOLDS + 2, classes.max() + 4), np.float32),
+        random.integers(2**31, size=2**16),
+        np.array([DEPTH, MIN_LEAF, TESTS_PER_NODE]),
+        np.zeros((6, PROBES_PER_NODE), np.int32),
         members,
         nodes,
     )
-    first, end, depth, child, feature, threshold = nodes[:n_nodes].T
+    first, end, depth, child, feature, threshold, _ = nodes[:n_nodes].T
     is_leaf = child == 0
 
     # A leaf's votes are those of its first few object patches, which come in random order.
@@ -116,6 +117,6 @@ def _grow_tree(
         children=np.where(is_leaf, np.arange(n_nodes), child).astype(np.int32),
         features=features[feature].astype(np.uint16),
         thresholds=np.where(is_leaf, 255, threshold).astype(np.uint8),
-        weights=np.where(voting, probability**2, 0).astype(np.float32),
+        weights=np.where(voting, probability**POWER, 0).astype(np.float32),
         ballots=ballots,
     )

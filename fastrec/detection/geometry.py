@@ -16,12 +16,12 @@ PATCH = 5
 """Cells along the side of a patch, the unit that votes."""
 LEVELS_PER_OCTAVE = 3
 # An object is scaled to about this many pixels: less if the small ones have less detail to give, to save time.
-WORKING_SIZE = (32, 48)
+WORKING_SIZE = (36, 64)
 # Objects smaller than this would be enlarged over five times, at great cost and with nothing to see.
 SMALLEST_OBJECT = 6
 MAX_REACH = 40
 # The search goes this far beyond the sizes seen in training.
-SIZE_MARGIN = (0.8, 2.0)
+SIZE_MARGIN = (0.8, 3.0)
 # Where a photographer filled the frame with each object, its size in training says little, and the search is wider.
 FRAMED_SHARE = 0.45
 FRAMED_SHRINKAGE = 4
@@ -42,7 +42,7 @@ class Geometry:
     ) -> "Geometry":
         """From all training boxes, their class indices, whether each class is framed, and the user's size limits."""
         seen = np.array([np.quantile(sizes(boxes[classes == c]), [0.02, 0.1, 0.98]) for c in range(len(framed))])
-        working = float(np.clip(seen[:, 1].min(), *WORKING_SIZE))
+        working = float(np.clip(0.9 * seen[:, 0].min(), *WORKING_SIZE))
         ranges = seen[:, ::2] * SIZE_MARGIN
         widened = np.minimum(ranges[:, 0], np.maximum(seen[:, 0] / FRAMED_SHRINKAGE, working))
         ranges[framed] = np.column_stack([widened, np.full(len(framed), MAX_IMAGE_SIDE)])[framed]

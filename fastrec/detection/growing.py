@@ -1,111 +1,104 @@
-"""Growing one tree of a Hough forest, in Numba. Only training imports this."""
+"""Growing one tree of a Hough forest, in Numba. Only training imports this.
+
+A node takes the test that most lowers the variance of three whole-number targets, on a sample of its patches:
+
+    class purity:   on an object or not, 0, a sign drawn for the patch's class     (all patches count)
+    offset purity:  the offset in x, the offset in y, that sign                    (object patches count)
+
+With two classes the variance is the Gini impurity, and random signs make many classes cost no more than two.
+"""
 
 import numpy as np
 
 from fastrec.core.jit import jit
 
-THRESHOLDS = 16
-"""A byte is tested against the multiples of 256 / THRESHOLDS, shifted at random."""
-
-
-@jit
-def _purity(sums: np.ndarray, by_offset: bool) -> float:
-    """Higher for a purer group. `sums` holds the sums of the x and y offsets, background's count and each class's.
-
-    Up to terms that no split changes, this is minus the Gini impurity, or minus the offsets' squared deviation.
-    """
-    objects = squares = 0.0
-    for column in range(3, len(sums)):
-        objects += sums[column]
-        squares += sums[column] * sums[column]
-    if by_offset:
-        return (sums[0] * sums[0] + sums[1] * sums[1]) / (objects + 1e-9)
-    return (squares + sums[2] * sums[2]) / (objects + sums[2] + 1e-9)
+THRESHOLDS_PER_TEST = 3
+# Offsets are in quarter cells, so a wrong class weighs as much as an offset that is eight cells off.
+CLASS_TARGET = 16
 
 
 @jit
 def grow(
     data: np.ndarray,
-    starts: np.ndarray,
-    classes: np.ndarray,
-    offsets: np.ndarray,
+    patches: np.ndarray,
     features: np.ndarray,
     draws: np.ndarray,
     settings: np.ndarray,
-    table: np.ndarray,
+    probes: np.ndarray,
     members: np.ndarray,
     nodes: np.ndarray,
 ) -> int:
-    """Split `members`, shuffled indices of patches, until no node can be split; return the number of nodes.
+    """Split members[0], indices of patches in random order, until no node can be split; return the number of nodes.
 
-    Patch i has feature f at data[starts[i] + features[f]]. `draws` are random non-negative integers, and `table`
-    is (THRESHOLDS + 2, n_classes + 3) working space, and the second row of `members` is too. A row of `nodes`
-    becomes (first member, end of members, depth, left child or 0 in a leaf, feature, threshold).
+    A row of `patches` is (start, class or -1, x offset, y offset), and its feature f is data[start + features[f]].
+    `draws` is a power of two of random non-negative integers. `probes`, (6, n), and members[1] are working space.
+    A row of `nodes` becomes (first member, end of members, depth, left child or 0, feature, threshold, next to do).
     """
-    max_depth, min_leaf, n_tests, n_probes = settings[0], settings[1], settings[2], settings[3]
-    width, bin_width = table.shape[1], 256 // THRESHOLDS
-    left, right = table[THRESHOLDS], table[THRESHOLDS + 1]
-    nodes[0, 1] = members.shape[1]
-    n_nodes, node, draw = 1, -1, 0
-    while node + 1 < n_nodes:
-        node += 1
-        first, end, depth = nodes[node, 0], nodes[node, 1], nodes[node, 2]
+    max_depth, min_leaf, n_tests, wrap = settings[0], settings[1], settings[2], len(draws) - 1
+    starts, counted, us, vs, signs, values = probes[0], probes[1], probes[2], probes[3], probes[4], probes[5]
+    nodes[0, 1], nodes[0, 6] = members.shape[1], -1
+    n_nodes, upcoming, draw = 1, 0, 0
+    while upcoming >= 0:  # depth first, so that a small node's patches stay in the cache
+        node = upcoming
+        first, end, depth, upcoming = nodes[node, 0], nodes[node, 1], nodes[node, 2], nodes[node, 6]
         if depth >= max_depth or end - first < 2 * min_leaf or n_nodes + 2 > len(nodes):
             continue
-        stop = min(end, first + n_probes)  # the partition keeps the order, so these are a random sample
+        n = min(end - first, len(starts), 48 + (end - first) // 8)  # splits keep the order, so this is a fair sample
         on_objects = 0
-        for m in range(first, stop):
-            on_objects += classes[members[0, m]] >= 0
-        share = on_objects / (stop - first)
-        if share < 0.03:
+        for m in range(n):
+            on_objects += patches[members[0, first + m], 1] >= 0
+        if on_objects < 0.03 * n:
             continue
         draw += 1
-        by_offset = share > 0.95 or (share > 0.3 and draws[draw % len(draws)] % 2 == 0)
-        least = max(min_leaf * (stop - first) / (end - first), 2.0)
+        coins = draws[draw & wrap]
+        by_offset = on_objects > 0.95 * n or (on_objects > 0.3 * n and coins >> 30 == 0)
+        total = total_u = total_v = total_sign = 0
+        for m in range(n):
+            i = members[0, first + m]
+            on = patches[i, 1] >= 0
+            starts[m], counted[m] = patches[i, 0], on or not by_offset
+            us[m], vs[m] = patches[i, 2] if by_offset else on * CLASS_TARGET, patches[i, 3] * by_offset
+            signs[m] = on * CLASS_TARGET * ((draws[(draw + 1 + patches[i, 1]) & wrap] & 2) - 1)
+            total, total_u, total_v = total + counted[m], total_u + us[m], total_v + vs[m]
+            total_sign += signs[m]
+        least = max(min_leaf * n // (end - first), 2)
         best, best_feature, best_threshold = -1.0, -1, 0
         for _ in range(n_tests):
             draw += 1
-            number = draws[draw % len(draws)]
-            feature, shift = number // bin_width % len(features), number % bin_width
-            for column in range(width):
-                left[column] = right[column] = 0
-                for b in range(THRESHOLDS):
-                    table[b, column] = 0
+            feature = draws[draw & wrap] * len(features) >> 31
             offset = features[feature]
-            for m in range(first, stop):
-                i = members[0, m]
-                b = min((data[starts[i] + offset] + shift) // bin_width, THRESHOLDS - 1)
-                table[b, 3 + classes[i]] += 1
-                if by_offset:
-                    table[b, 0] += offsets[i, 0]
-                    table[b, 1] += offsets[i, 1]
-            for b in range(THRESHOLDS):
-                for column in range(width):
-                    right[column] += table[b, column]
-            count = 0.0
-            for b in range(THRESHOLDS - 1):
-                before = count
-                for column in range(width):
-                    left[column] += table[b, column]
-                    right[column] -= table[b, column]
-                    count += table[b, column] * (column >= 2)
-                if count > before and least <= count <= stop - first - least:
-                    purity = _purity(left, by_offset) + _purity(right, by_offset)
+            for m in range(n):
+                values[m] = data[np.uint64(starts[m] + offset)]
+            for _ in range(THRESHOLDS_PER_TEST):
+                draw += 1
+                threshold = values[draws[draw & wrap] * n >> 31]
+                size = count = u = v = sign = np.int32(0)
+                for m in range(n):
+                    left = np.int32(-(values[m] <= threshold))
+                    size, count = np.int32(size - left), np.int32(count + (counted[m] & left))
+                    u, v = np.int32(u + (us[m] & left)), np.int32(v + (vs[m] & left))
+                    sign = np.int32(sign + (signs[m] & left))
+                if least <= size <= n - least:
+                    u2, v2, sign2 = total_u - u, total_v - v, total_sign - sign
+                    purity = (u * u + v * v + sign * sign) / (count + 1e-9)
+                    purity += (u2 * u2 + v2 * v2 + sign2 * sign2) / (total - count + 1e-9)
                     if purity > best:
-                        best, best_feature, best_threshold = purity, feature, (b + 1) * bin_width - shift - 1
+                        best, best_feature, best_threshold = purity, feature, threshold
         if best_feature < 0:
             continue
         middle, spare, offset = first, 0, features[best_feature]
         for m in range(first, end):
-            i = members[0, m]
-            goes_left = data[starts[i] + offset] <= best_threshold
-            members[0, middle] = members[1, spare] = i
-            middle += goes_left
-            spare += not goes_left
+            members[1, m] = data[np.uint64(patches[members[0, m], 0] + offset)] <= best_threshold
+        for m in range(first, end):
+            i, goes_left = members[0, m], members[1, m]
+            members[0, middle] = members[1, first + spare] = i
+            middle, spare = middle + goes_left, spare + 1 - goes_left
         for m in range(spare):
-            members[0, middle + m] = members[1, m]
+            members[0, middle + m] = members[1, first + m]
         nodes[node, 3], nodes[node, 4], nodes[node, 5] = n_nodes, best_feature, best_threshold
-        nodes[n_nodes, 0], nodes[n_nodes, 1], nodes[n_nodes, 2] = first, middle, depth + 1
-        nodes[n_nodes + 1, 0], nodes[n_nodes + 1, 1], nodes[n_nodes + 1, 2] = middle, end, depth + 1
-        n_nodes += 2
+        for child in range(2):
+            row = nodes[n_nodes + child]
+            row[0], row[1], row[2] = middle if child else first, end if child else middle, depth + 1
+            row[6] = upcoming if child else n_nodes + 1
+        upcoming, n_nodes = n_nodes, n_nodes + 2
     return n_nodes

@@ -9,6 +9,7 @@ from scipy.special import expit
 from fastrec.core.boxes import centres, iou, sizes
 from fastrec.core.detections import Detections
 from fastrec.detection.calibration import LEAST_SIZE_SPREAD, PRIOR_BIAS, PRIOR_WEIGHTS, Calibration, fit_weights
+from fastrec.detection.geometry import Geometry
 from fastrec.detection.hypotheses import Hypotheses
 from fastrec.detection.model import LEAST_FLOOR, Model
 from fastrec.detection.samples import Objects
@@ -17,10 +18,12 @@ from fastrec.metrics.detection import FALSE, IGNORED, match_detections
 
 FIRST_FLOOR = 0.004
 """Peaks this high are followed up while the real floors are not yet known."""
-# The floor lies this far below the peaks of all but the faintest true objects, for new images that are harder.
-FAINTEST_SHARE, FLOOR_MARGIN = 0.05, 0.5
-# But an area the size of a typical training image gets no more hypotheses than this for each object-sized tile.
-MAX_DENSITY = 0.5
+# A floor lies at least this far below the peaks of all but the faintest true objects.
+FAINTEST_SHARE, FLOOR_MARGIN = 0.05, 0.7
+# New images may be harder, so it goes lower still, to this share of the usual peak,
+LOWEST_SHARE = 0.08
+# as long as that leaves no more hypotheses than this in an object's area of the finest level.
+MAX_DENSITY = 0.12
 LOWEST_MERIT = -7.0
 
 
@@ -47,8 +50,18 @@ def true_heights(scenes: Sequence[Scene], proposals: Sequence[Hypotheses], n_cla
     return [own if len(own := height[(label == c) & (height > 0)]) else fallback for c in range(n_classes)]
 
 
-def choose_floors(heights: list[np.ndarray]) -> np.ndarray:
-    floors = [min(FLOOR_MARGIN * np.quantile(own, FAINTEST_SHARE), 0.3 * np.median(own)) for own in heights]
+def choose_floors(
+    scenes: Sequence[Scene], proposals: Sequence[Hypotheses], heights: list[np.ndarray], geometry: Geometry
+) -> np.ndarray:
+    """For each class, the least height of a peak that is worth following up."""
+    area = sum(scene.pyramid.width * scene.pyramid.height for scene in scenes)
+    found, classes = (np.concatenate([getattr(each, name) for each in proposals]) for name in ("heights", "classes"))
+    floors = []
+    for c, own in enumerate(heights):
+        allowed = int(MAX_DENSITY * area / geometry.ranges[c, 0] ** 2) + len(own)
+        affordable = np.sort(found[classes == c])[::-1][allowed : allowed + 1].max(initial=FIRST_FLOOR)
+        needed = FLOOR_MARGIN * np.quantile(own, FAINTEST_SHARE)
+        floors.append(min(needed, max(affordable, LOWEST_SHARE * np.median(own))))
     return np.maximum(floors, LEAST_FLOOR)
 
 

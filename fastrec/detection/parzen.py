@@ -11,8 +11,8 @@ from fastrec.detection.hypotheses import Hypotheses
 from fastrec.primitives.modes import find_modes
 
 # The bandwidth, in cells of a peak's own level and in levels.
-BANDWIDTH_CELLS = 1.0
-BANDWIDTH_LEVELS = 0.6
+BANDWIDTH_CELLS = 1.3
+BANDWIDTH_LEVELS = 0.9
 
 
 def merge_into_modes(peaks: Hypotheses, geometry: Geometry) -> Hypotheses:

@@ -14,20 +14,20 @@ from fastrec.core.boxes import extents
 from fastrec.core.threads import chunks, parallel_map
 from fastrec.detection import windows
 from fastrec.detection.augmentation import Augmentation
-from fastrec.detection.samples import Objects, describe
+from fastrec.detection.samples import Objects, beyond_edges, describe
 from fastrec.detection.scenes import FOLDS, Scene
-from fastrec.detection.verification import Verifier
+from fastrec.detection.verification import WINDOW_CELL, Verifier
 
 WINDOW_CELLS = 100
-COMPONENTS = 192
-CENTRES = 1536
+COMPONENTS = 160
+CENTRES = 1024
 TIGHT, LOOSE, FALSE, RANDOM = 7000, 7000, 9000, 2000
 TIGHT_SPREAD, LOOSE_SPREAD = 0.04, 0.15
-SHARPNESS = 1.0
+SHARPNESS = 0.7
 """The mean squared distance between two windows, in the kernel's units."""
-WHITENING = 0.25
-RIDGE, MOVE_RIDGE = 0.03, 0.1
-CHANNEL_WEIGHTS = np.array([1.0] * 8 + [1.0] * 4 + [1.0, 1.0, 2.0, 2.0], np.float32)
+WHITENING = 0.0
+RIDGE, MOVE_RIDGE = 0.05, 0.1
+CHANNEL_WEIGHTS = (1.0, 0.5, 1.0, 0)
 ROWS_AT_ONCE = 2048
 
 
@@ -62,9 +62,9 @@ def train_verifiers(
         targets, near, ignored = windows.wanted(scenes, chosen, n_classes)
         chosen, targets, near = chosen[~ignored], targets[~ignored], near[~ignored]
         frames = augmentation.fade(verifier.frames(chosen.middles, chosen.extents, chosen.turns), random)
-        cells = describe(scenes, chosen.scenes, frames, verifier.shape, n_jobs)
+        cells = describe(scenes, chosen.scenes, frames, verifier.shape, n_jobs, WINDOW_CELL)
         if donors is not None and len(donors):
-            augmentation.spoil(cells, donors, random, hide=True)
+            augmentation.spoil(cells, beyond_edges(scenes, chosen.scenes, frames, verifier.shape), donors, random, hide=True)
         return Examples(cells, targets, near, chosen.folds)
 
     plain = examples([windows.anywhere(scenes, objects, 1000, augmentation, random)], None)
@@ -89,7 +89,7 @@ def train_verifiers(
 def _embed(verifier: Verifier, data: Examples, random: np.random.Generator, n_jobs: int | None) -> tuple[Verifier, np.ndarray]:
     """Choose the projection and the centres. Also returns the projected examples."""
     n = len(data.cells)
-    weights = np.broadcast_to(CHANNEL_WEIGHTS[:, None], data.cells.shape[1:]).ravel()
+    weights = np.broadcast_to(np.repeat(np.float32(CHANNEL_WEIGHTS), [8, 3, 2, 1])[:, None], data.cells.shape[1:]).ravel()
     chances = 0.3 + data.targets[:, :-4].max(axis=1).astype(float)
     chances /= chances.sum()
     sample = data.cells[random.choice(n, min(n, 3000), replace=False, p=chances)].reshape(-1, len(weights)) * weights

@@ -12,7 +12,7 @@ from fastrec.core.threads import chunks, parallel_map
 from fastrec.detection.augmentation import Augmentation, turned_extents
 from fastrec.detection.geometry import LEVELS_PER_OCTAVE, PATCH, Geometry
 from fastrec.detection.scenes import Scene
-from fastrec.features.pyramid import CHANNELS, frames_of
+from fastrec.features.pyramid import CELL, CHANNELS, frames_of
 
 OBJECT_PATCHES = 300_000
 BACKGROUND_PATCHES = 600_000
@@ -68,7 +68,7 @@ class Patches:
 
 
 def describe(
-    scenes: Sequence[Scene], index: np.ndarray, frames: np.ndarray, shape: tuple[int, int], n_jobs: int | None
+    scenes: Sequence[Scene], index: np.ndarray, frames: np.ndarray, shape: tuple[int, int], n_jobs: int | None, cell: int = CELL
 ) -> np.ndarray:
     """(n, rows, CHANNELS, columns) cells of frames that lie in the scenes `index`."""
     out = np.empty((len(frames), shape[0], CHANNELS, shape[1]), np.uint8)
@@ -76,10 +76,20 @@ def describe(
     def fill(part: slice) -> None:
         for run in runs(index[part], part.start):
             pyramid = scenes[index[run.start]].pyramid
-            ext.cells.describe(pyramid.values, pyramid.table, pyramid.first_step, frames[run], 0, 0, shape[1], out[run])
+            ext.cells.describe(pyramid.values, pyramid.table, pyramid.first_step, frames[run], cell, 0, 0, shape[1], out[run])
 
     parallel_map(fill, chunks(len(frames), 256), n_jobs)
     return out
+
+
+def beyond_edges(scenes: Sequence[Scene], index: np.ndarray, frames: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """(n, rows, 1, columns) whether each cell of each frame lies outside its scene, where it sees a reflection."""
+    limits = np.array([scene.frame[2:] for scene in scenes], np.float32)[index]
+    y, x = np.mgrid[: shape[0], : shape[1]].reshape(2, -1)
+    places = np.stack([x, y, np.ones_like(x)]).astype(np.float32)
+    xs, ys = (frames[:, columns].astype(np.float32) @ places for columns in (slice(0, 3), slice(3, 6)))
+    outside = (xs < 0) | (ys < 0) | (xs > limits[:, :1]) | (ys > limits[:, 1:])
+    return outside.reshape(len(frames), shape[0], 1, shape[1])
 
 
 def runs(values: np.ndarray, offset: int = 0) -> list[slice]:
@@ -114,12 +124,15 @@ def draw_patches(
     y, x = np.mgrid[:rows, :columns].reshape(2, -1)
     places = np.column_stack([x, y]) - geometry.reach  # of each patch's centre, from the grid's
 
+    outside = []
+
     def grids(index: np.ndarray, middle: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, ...]:
         turns, pitch = augmentation.turns(len(index), random), np.tile(size[:, None] / geometry.cells, 2)
         frames = augmentation.fade(frames_of(middle, pitch, *shape, turns), random)
         points = middle[:, None] + places @ (turns * pitch[:, None]).transpose(0, 2, 1)
         limits = np.array([scene.frame[2:] for scene in scenes])[index, None]
         inside = (points >= 0) & (points <= limits)
+        outside.append(beyond_edges(scenes, index, frames, shape))
         return describe(scenes, index, frames, shape, n_jobs), turns, points, inside[..., 0] & inside[..., 1]
 
     chosen = objects.draw(math.ceil(OBJECT_PATCHES / geometry.cells**2), random)
@@ -141,8 +154,7 @@ def draw_patches(
     other_grid, other_place = np.nonzero(free)
 
     stack = np.concatenate([on_objects, off_objects])
-    augmentation.spoil(stack[:n], off_objects, random, hide=False)
-    augmentation.spoil(stack[n:], off_objects, random, hide=False)
+    augmentation.spoil(stack, np.concatenate(outside), off_objects, random, hide=False)
     grid_folds = np.concatenate([objects.folds[chosen], np.array([scene.fold for scene in scenes])[index]])
     grid_classes = np.concatenate([objects.classes[chosen], np.full(len(index), -1)])
     grid, place = np.concatenate([grid, n + other_grid]), np.concatenate([place, other_place])

@@ -82,7 +82,7 @@ def train(
 
     proposals = each_scene(lambda i: models[scanned[i].fold].propose(scanned[i].pyramid), "mining background", 0.45, 0.6)
     heights = held_out.true_heights(scanned, proposals, data.n_classes)
-    floors = held_out.choose_floors(heights)
+    floors = held_out.choose_floors(scanned, proposals, heights, geometry)
     model = replace(base, floors=floors, calibration=held_out.first_calibration(objects, heights, framed))
     usual = np.exp(model.calibration.typical[:, 0])
     mined = (

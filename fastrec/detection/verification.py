@@ -13,6 +13,7 @@ from fastrec.core.threads import chunks, parallel_map
 from fastrec.detection.hypotheses import Hypotheses
 from fastrec.features.pyramid import CHANNELS, Pyramid, frames_of
 
+WINDOW_CELL = 5
 CONTEXT = 1.25
 """A window is this many times as wide and high as its box."""
 MAX_WINDOW_SIDE = 32
@@ -20,7 +21,7 @@ MAX_CENTRES = 8192
 # Windows that go through the model together.
 BATCH = 256
 # A box that gets this much at first sight is moved where the model says, and looked at again.
-PROMISING = 0.1
+PROMISING = 0.3
 MAX_MOVE = 0.5
 
 
@@ -87,7 +88,7 @@ def second_look(
 
     def look(rows: np.ndarray) -> None:
         middle, extent = centres(boxes[rows]), extents(boxes[rows])
-        outputs = verifier.outputs(pyramid.cells(verifier.frames(middle, extent), *verifier.shape))
+        outputs = verifier.outputs(pyramid.cells(verifier.frames(middle, extent), *verifier.shape, WINDOW_CELL))
         looks[rows] = outputs[np.arange(len(rows)), hypotheses.classes[rows]]
         move = np.clip(outputs[:, -4:], -MAX_MOVE, MAX_MOVE)
         boxes[rows] = confine(from_centres(middle + move[:, :2] * extent, extent * np.exp(move[:, 2:])))

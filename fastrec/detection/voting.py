@@ -1,6 +1,6 @@
 """Scanning a pyramid: cells, then leaves, then votes, then the peaks of the Hough space, a tile at a time.
 
-Cell (i, j) of a level is centred on ((i + 0.5) * pitch, (j + 0.5) * pitch), and the patch centred there is a voter.
+Cell (i, j) of a level is centred on ((i + 0.5) * pitch, (j + 0.5) * pitch), and patches centred on cells are the voters.
 Tiles overlap by the reach of a vote, so they give the very answer that one large tile would.
 """
 
@@ -15,16 +15,20 @@ from fastrec.core.threads import parallel_map
 from fastrec.detection.codebook import TILE, VOTES, Codebook
 from fastrec.detection.geometry import PATCH, Geometry
 from fastrec.detection.hypotheses import SUPPORT_SIDE, Hypotheses
-from fastrec.features.pyramid import CHANNELS, Pyramid
+from fastrec.features.pyramid import CELL, CHANNELS, Pyramid
 
+SPACING = 2
+"""Cells from one voter to the next. Patches that overlap more than this say little that is new."""
 TILE_SIDE = TILE - PATCH + 1
-"""The most voters along a tile's side."""
+"""The most cells along a tile's side."""
 ROW_BYTES = CHANNELS * TILE
 MARGIN = 4  # as in fastrec_ext/voting.pyx
 # A cell's smoothed value and its neighbours' depend on votes this much further away.
 SMOOTHING_REACH = 3
 # The Parzen window's weight at its centre.
 WINDOW_PEAK = 9
+# Where a peak's votes came from is estimated from this many trees.
+TRACED_TREES = 4
 # An object may be a little larger than the image.
 MAX_OVERHANG = 1.3
 # Images smaller than this are done sooner by one thread.
@@ -75,8 +79,8 @@ def vote(pyramid: Pyramid, tile: Tile, geometry: Geometry, codebook: Codebook) -
     columns, rows = right - left, bottom - top
     grid = np.empty((1, rows + PATCH - 1, CHANNELS, TILE), np.uint8)
     frame = np.array([[tile.pitch, 0, tile.pitch * (1 - PATCH / 2), 0, tile.pitch, tile.pitch * (1 - PATCH / 2), 1]])
-    ext.cells.describe(pyramid.values, pyramid.table, pyramid.first_step, frame, left, top, columns + PATCH - 1, grid)
-    voters, leaves = codebook.route(grid, _all_voters()[:rows, :columns].flatten())
+    ext.cells.describe(pyramid.values, pyramid.table, pyramid.first_step, frame, CELL, left, top, columns + PATCH - 1, grid)
+    voters, leaves = codebook.route(grid, _all_cells()[-top % SPACING : rows : SPACING, -left % SPACING : columns : SPACING].flatten())
     pad_x, pad_y = (reach + MARGIN for reach in geometry.reach)
     hough = np.zeros((len(geometry.ranges), rows + 2 * pad_y, (columns + 2 * pad_x + 7) // 8 * 8), np.float32)
     ext.voting.cast(codebook.weights, codebook.ballots, voters, leaves, ROW_BYTES, hough)
@@ -87,7 +91,7 @@ def vote(pyramid: Pyramid, tile: Tile, geometry: Geometry, codebook: Codebook) -
 
 def full_height(geometry: Geometry, codebook: Codebook) -> float:
     """The peak that an object would get if every vote of its patches had full weight and fell on its centre."""
-    return geometry.cells**2 * len(codebook.trees) * VOTES * WINDOW_PEAK
+    return geometry.cells**2 * len(codebook.trees) * VOTES * WINDOW_PEAK / SPACING**2
 
 
 def find_peaks(
@@ -96,6 +100,7 @@ def find_peaks(
     """The local maxima of every level's Hough map that are higher than their class's floor."""
     unit = full_height(geometry, codebook)
     squares = [math.ceil(2 * reach / SUPPORT_SIDE) for reach in geometry.reach]
+    traced = min(TRACED_TREES, len(codebook.trees))
     thresholds = (floors * unit).tolist()
 
     def scan(tile: Tile) -> list[tuple[np.ndarray, ...]]:
@@ -104,13 +109,13 @@ def find_peaks(
         core = tile.core[0] - x, tile.core[1] - y, tile.core[2] - x, tile.core[3] - y
         found = []
         for label in tile.classes:
-            peaks = np.empty((256, 4))
+            peaks = np.empty((256, 5))
             while (n := ext.voting.find_peaks(ballot.hough[label], thresholds[label], *core, peaks)) > len(peaks):
-                peaks = np.empty((n, 4))
+                peaks = np.empty((n, 5))
             if n:
                 support, aspects = np.empty((n, SUPPORT_SIDE, SUPPORT_SIDE), np.float32), np.empty(n)
                 ext.voting.trace(
-                    codebook.weights, codebook.ballots, ballot.voters, ballot.leaves, ROW_BYTES, *geometry.reach,
+                    codebook.weights, codebook.ballots, ballot.voters, ballot.leaves, traced, ROW_BYTES, *geometry.reach,
                     label, peaks[:n], *squares, support, aspects,
                 )  # fmt: skip
                 found.append((peaks[:n], support, aspects, np.array([[x, y, tile.pitch, tile.level, label]] * 1)))
@@ -119,17 +124,17 @@ def find_peaks(
     tiles = tiles_of(pyramid.width, pyramid.height, geometry)
     large = pyramid.width * pyramid.height > THREADED_CELLS * (4 * geometry.finest) ** 2
     found = [part for parts in parallel_map(scan, tiles, n_jobs if large else 1) for part in parts]
-    found.append((np.empty((0, 4)), np.empty((0, SUPPORT_SIDE, SUPPORT_SIDE), np.float32), np.empty(0), np.ones((1, 5))))
+    found.append((np.empty((0, 5)), np.empty((0, SUPPORT_SIDE, SUPPORT_SIDE), np.float32), np.empty(0), np.ones((1, 5))))
     peaks, support, aspects, places = (np.concatenate(column) for column in zip(*found, strict=True))
     places = np.repeat(places, [len(part[0]) for part in found], axis=0)
     cells, pitch = peaks[:, :2] + places[:, :2], places[:, 2:3]
-    middle, half = (cells + peaks[:, 2:] + 0.5) * pitch, np.exp(aspects[:, None] * [0.5, -0.5]) * (geometry.cells / 2) * pitch
+    middle, half = (cells + peaks[:, 2:4] + 0.5) * pitch, np.exp(aspects[:, None] * [0.5, -0.5]) * (geometry.cells / 2) * pitch
     reach = np.array(squares) * (SUPPORT_SIDE / 2)
-    support *= 1 / unit
+    support *= len(codebook.trees) / traced / unit
     peaks = Hypotheses(
         boxes=np.concatenate([middle - half, middle + half], axis=1),
         classes=places[:, 4].astype(np.intp),
-        heights=support.sum(axis=(1, 2), dtype=float),
+        heights=peaks[:, 4] / unit,
         windows=np.concatenate([cells - reach, cells + reach], axis=1) * pitch,
         support=support,
         origins=np.concatenate([places[:, 3:4], cells], axis=1).astype(np.intp),
@@ -151,5 +156,5 @@ def _spans(length: int, reach: int, side: int) -> list[tuple[int, int, int, int]
 
 
 @lru_cache(maxsize=1)
-def _all_voters() -> np.ndarray:
+def _all_cells() -> np.ndarray:
     return (np.arange(TILE)[:, None] * ROW_BYTES + np.arange(TILE)).astype(np.int32)

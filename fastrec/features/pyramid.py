@@ -10,11 +10,11 @@ import fastrec_ext as ext
 from fastrec.core.images import LUMA
 from fastrec.core.threads import chunks, parallel_map
 
-CHANNELS = 16
+CHANNELS = 14
 """Bytes in a cell; fastrec_ext/cells.pyx lists them."""
 CELL = 4
 """Pixels along a cell's side."""
-COLOUR_CHANNELS = slice(14, 16)
+POLARITY_CHANNELS, COLOUR_CHANNELS, CONTRAST_CHANNEL = slice(8, 11), slice(11, 13), 13
 NO_COLOUR = 128
 
 # Kernels read whole vectors, so a buffer runs on a little past its last plane.
@@ -70,10 +70,10 @@ class Pyramid:
         )
         return cls(values, table, first_step, width, height)
 
-    def cells(self, frames: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    def cells(self, frames: np.ndarray, rows: int, columns: int, cell: int = CELL) -> np.ndarray:
         """(n, rows, CHANNELS, columns) cells of each of (n, 7) frames; see `frames_of`."""
         out = np.empty((len(frames), rows, CHANNELS, columns), np.uint8)
-        ext.cells.describe(self.values, self.table, self.first_step, frames, 0, 0, columns, out)
+        ext.cells.describe(self.values, self.table, self.first_step, frames, cell, 0, 0, columns, out)
         return out
 
 
