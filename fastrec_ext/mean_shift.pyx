@@ -6,7 +6,6 @@ scaled axes by precision too.
 """
 
 cimport cython
-from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, exp, floor
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport free, malloc, qsort
@@ -15,6 +14,7 @@ from libc.string cimport memcpy, memset
 from fastrec_ext.cell_table cimport CellTable, extend_key, open_table, set_default
 from fastrec_ext.point_search cimport Window, add_window, claim, find_nearest
 from fastrec_ext.point_tree cimport LEAF, PointTree, Ranked, grow
+from fastrec_ext.signals cimport LONG_WORK, allow_interrupt
 from fastrec_ext.simd_double cimport d_load, d_sum
 
 cdef double TOLERANCE = 1e-3  # a step shorter than this many bandwidths ends a climb, as in scikit-learn
@@ -23,7 +23,7 @@ cdef double LARGEST = 1e100  # of find_modes' inputs, so that no square or sum o
 cdef double LARGEST_LOG_SCALE = 50
 cdef enum:
     MAX_STEPS = 300
-    SEEDS_BETWEEN_SIGNALS = 1024
+    SEEDS_BETWEEN_SIGNALS = 4096
 
 
 cdef void* allocate(size_t size) except NULL:
@@ -94,14 +94,16 @@ cdef class Tree:
         """Move each seed, in place, until it settles. Its density is zero if no weight lies in its window."""
         cdef Window window = make_window(gaussian, bandwidth, self.tree.d)
         cdef double settled = (TOLERANCE * bandwidth) ** 2
-        cdef double* sums = <double*>allocate(4 * (self.tree.d + 2) * sizeof(double))
+        cdef bytearray room = bytearray(4 * (self.tree.d + 2) * sizeof(double))
+        cdef double* sums = <double*><char*>room
         cdef Py_ssize_t i
         with nogil:
             for i in range(seeds.shape[0]):
                 iterations[i] = 0
                 while self.step(&window, &seeds[i, 0], sums, &density[i]) > settled and iterations[i] < max_iter:
                     iterations[i] += 1
-        free(sums)
+                    if self.tree.n * self.tree.d > LONG_WORK * 8:
+                        allow_interrupt()
 
     def merge(self, const double[:, ::1] points, double bandwidth, int64_t[::1] leaders, Py_ssize_t start,
               Py_ssize_t stop):
@@ -213,13 +215,13 @@ cdef class ModeSearch:
 
     cdef int climb_all(self, int64_t* reached) except -1:
         cdef Tree index = Tree()
-        cdef Py_ssize_t first, i
+        cdef Py_ssize_t i
         index.build(self.points, self.weights, self.precisions, self.n, 3, 2)
-        for first in range(0, self.n, SEEDS_BETWEEN_SIGNALS):
-            PyErr_CheckSignals()
-            with nogil:
-                for i in range(first, min(first + SEEDS_BETWEEN_SIGNALS, self.n)):
-                    self.climb(index, index.tree.order[i].index, reached)  # the tree's order keeps the cache warm
+        with nogil:
+            for i in range(self.n):
+                self.climb(index, index.tree.order[i].index, reached)  # the tree's order keeps the cache warm
+                if (i + 1) % SEEDS_BETWEEN_SIGNALS == 0:
+                    allow_interrupt()
         return 0
 
     cdef Py_ssize_t merge(self, double* modes, double* density) except -1:
@@ -241,6 +243,8 @@ cdef class ModeSearch:
                         modes[3 * count + j] = summit[j] * self.bandwidth[j]
                     density[count] = self.heights[i].key
                     count += 1
+                    if count % SEEDS_BETWEEN_SIGNALS == 0:
+                        allow_interrupt()
         return count
 
 

@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
 from fastrec_ext.hashing cimport uniform
+from fastrec_ext.signals cimport LONG_WORK, allow_interrupt
 from fastrec_ext.simd_double cimport (
     d_add,
     d_exp,
@@ -128,10 +129,10 @@ cdef inline void resample_stratified(
     invert_cdf(weights, n, total, 0, &seed, out, m)
 
 
-cdef inline void resample_multinomial(
+cdef inline int resample_multinomial(
     const double* weights, Py_ssize_t n, double total, uint64_t seed, int64_t* out, Py_ssize_t m,
     double* cumulative, int64_t* guide,
-) noexcept nogil:
+) except -1 nogil:
     """Independent points. `cumulative` (which may be `weights` itself) and `guide` are scratch, n long.
 
     The guide holds the inverse CDF at k / n, so that each search starts a step or two from its end.
@@ -151,12 +152,15 @@ cdef inline void resample_multinomial(
         while cumulative[i] <= point:
             i += 1
         out[k] = i
+        if (k + 1) % LONG_WORK == 0:
+            allow_interrupt()
+    return 0
 
 
-cdef inline void resample_residual(
+cdef inline int resample_residual(
     const double* weights, Py_ssize_t n, double total, uint64_t seed, int64_t* out, Py_ssize_t m,
     double* remainders, int64_t* guide,
-) noexcept nogil:
+) except -1 nogil:
     """The whole part of each expected count, then a multinomial draw on what is left. Scratch is n long."""
     cdef double scale = m / total, left = 0, expected
     cdef Py_ssize_t filled = 0, i, copies
@@ -175,3 +179,4 @@ cdef inline void resample_residual(
         filled += copies
     if filled < m:
         resample_multinomial(remainders, n, left, seed, out + filled, m - filled, remainders, guide)
+    return 0

@@ -6,6 +6,7 @@
 from libc.math cimport INFINITY
 
 from fastrec_ext.hashing cimport scramble
+from fastrec_ext.signals cimport LONG_WORK, allow_interrupt
 
 
 cdef enum:
@@ -120,16 +121,18 @@ cdef inline Py_ssize_t widest_axis(
     return best
 
 
-cdef inline void grow(
+cdef inline int grow(
     PointTree* tree, Py_ssize_t node, Py_ssize_t first, Py_ssize_t stop, const double* points, const double* weights,
     const double* precisions,
-) noexcept nogil:
+) except -1 nogil:
     if stop - first == 1:
         fill_leaf(tree, node, first, points, weights, precisions)
-        return
+        return 0
     cdef Py_ssize_t d = tree.d, middle = (first + stop) // 2, n = min(stop * LEAF, tree.n) - first * LEAF, i, j
     cdef Ranked* items = tree.order + first * LEAF
     cdef Py_ssize_t axis = widest_axis(tree, items, n, points, precisions), other = node + 2 * (middle - first)
+    if n > LONG_WORK:
+        allow_interrupt()
     for i in range(n):
         items[i].key = points[items[i].index * d + axis]
     select_smallest(items, n, (middle - first) * LEAF)
@@ -144,3 +147,4 @@ cdef inline void grow(
     box[2 * d] = min(left[2 * d], right[2 * d])
     for j in range(2 * d + 1, 3 * d + 2):
         box[j] = left[j] + right[j]
+    return 0

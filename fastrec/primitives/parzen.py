@@ -14,7 +14,7 @@ from fastrec.primitives.arrays import as_real
 LARGEST_COORDINATE = 1e100  # so that no square or sum overflows
 LARGEST_LOG_SCALE = 50
 NEIGHBOUR_SHARE = 0.3  # scikit-learn's default quantile for a bandwidth
-WORK_PER_CHUNK = 2**22  # coordinates that a chunk may read in one pass, at worst: a few milliseconds
+WORK_PER_CHUNK = 2**21  # coordinates that a chunk may read in one pass, at worst: a few milliseconds
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def estimate_radius(points: np.ndarray, counts: np.ndarray | None, n_jobs: int |
         order, rows = squares.argsort(axis=1), np.arange(len(squares))
         return np.sqrt(squares[rows, order[rows, (counts[order].cumsum(axis=1) >= rank).argmax(axis=1)]])
 
-    parts = chunks(len(points), max(1, WORK_PER_CHUNK // 8 // points.size))  # small enough to stay in the cache
+    parts = chunks(len(points), max(1, WORK_PER_CHUNK // 4 // points.size))  # small enough to stay in the cache
     return float(np.average(np.concatenate(parallel_map(radii, parts, n_jobs)), weights=counts))
 
 
