@@ -20,7 +20,7 @@ def has_missing(rows: np.ndarray) -> bool:
 
 
 def as_weights(sample_weight: Any, n: int) -> np.ndarray:
-    weights = np.asarray(1 if sample_weight is None else sample_weight, float)
+    weights = _numbers(1 if sample_weight is None else sample_weight, "sample_weight")
     if weights.shape not in ((), (n,)):
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n} samples")
     if not ((weights >= 0) & (weights <= MAX_VALUE**0.5)).all():
@@ -36,7 +36,7 @@ def as_priors(priors: Any, counts: np.ndarray) -> np.ndarray:
         return counts / counts.sum()
     if isinstance(priors, str):
         return (counts > 0) / np.count_nonzero(counts)
-    values = np.array(priors, float)
+    values = _numbers(priors, "priors")
     if values.shape != counts.shape:
         raise ValueError(f"priors has shape {values.shape}, but there are {len(counts)} classes")
     if not (values >= 0).all() or not abs(values.sum() - 1) < 1e-6:
@@ -51,7 +51,7 @@ def as_priors(priors: Any, counts: np.ndarray) -> np.ndarray:
 
 def as_known_covariances(covariance: Any, n_classes: int, d: int) -> np.ndarray:
     """(1, d, d) or (k, d, d), from one matrix or one for each class."""
-    matrices = np.array(covariance, float)
+    matrices = _numbers(covariance, "covariance")
     if matrices.shape not in ((d, d), (n_classes, d, d)):
         raise ValueError(f"covariance has shape {matrices.shape}; a known one must be {(d, d)} or {(n_classes, d, d)}")
     matrices = matrices.reshape(-1, d, d)
@@ -74,3 +74,10 @@ def choose_structure(covariance: Any, may_simplify: bool, n_classes: int, d: int
         f"covariance={covariance!r} for {n_classes} classes of {d} features takes {size:,.0f} numbers, over the limit "
         f"of {MAX_COVARIANCE_VALUES:,}; select fewer features, or use 'tied' or 'diagonal'"
     )
+
+
+def _numbers(values: Any, name: str) -> np.ndarray:
+    try:
+        return np.array(values, float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be an array of numbers: {error}") from error

@@ -141,7 +141,7 @@ class BayesClassifier(Saveable, ClassifierMixin, BaseEstimator):
             return float(1 - self.predict_proba(X).max(axis=1).mean())
         check_is_fitted(self)
         random, error = np.random.default_rng(random_state), 0.0
-        for index in np.flatnonzero(self.priors_):
+        for index in np.flatnonzero(self.priors_).tolist():
             n = int(np.ceil(N_DRAWS * self.priors_[index]))
             for part in chunks(n, max(1, 16 * CHUNK_VALUES // self.n_features_in_)):
                 rows = np.zeros((part.stop - part.start, self.n_features_in_))

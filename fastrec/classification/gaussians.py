@@ -11,6 +11,8 @@ from fastrec.core.threads import chunks
 
 # Numbers in the largest temporary array.
 BLOCK = 2**20
+# A larger matrix is factorised in halves, so that Ctrl-C gets through.
+LARGEST_BLOCK = 1500
 
 
 class Gaussians:
@@ -150,6 +152,12 @@ def group_by_missing(rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]
 
 def _whitening(covariance: np.ndarray) -> np.ndarray:
     """The lower triangular W for which W covariance W' is the identity."""
+    if len(covariance) > LARGEST_BLOCK:
+        half = len(covariance) // 2
+        top = _whitening(covariance[:half, :half])
+        coupling = covariance[half:, :half] @ top.T
+        bottom = _whitening(covariance[half:, half:] - coupling @ coupling.T)
+        return np.block([[top, np.zeros(coupling.T.shape)], [-bottom @ coupling @ top, bottom]])
     factor, failed = lapack.dpotrf(covariance, lower=True)
     if failed:
         raise ValueError("a covariance is not positive definite")

@@ -39,8 +39,8 @@ def regularised_covariances(statistics: Statistics, choice: Regularisation) -> n
     """(k, d, d), (1, d, d) if the classes share one, or (k, d) variances."""
     own, shared = _mixture(statistics, choice.pooling)
     expand = (slice(None), *[None] * statistics.pooled.ndim)
-    covariances = own[expand] * statistics.scatter[: len(own)] + shared[expand] * statistics.pooled
-    covariances *= 1 - choice.shrinkage
+    covariances = (1 - choice.shrinkage) * own[expand] * statistics.scatter[: len(own)]
+    covariances += (1 - choice.shrinkage) * shared[expand] * statistics.pooled
     target = _target(statistics, choice.target)
     diagonals(covariances)[:] += choice.shrinkage * target
     if choice.shrinkage < LEAST_SHRINKAGE:
@@ -75,8 +75,8 @@ def held_out_log_likelihoods(
     rows, means = (held.rows - centre) * units, (statistics.means - centre) * units
     diagonal = statistics.scatter.ndim == 2
     scatter = statistics.scatter * (units**2 if diagonal else np.outer(units, units))
-    if not diagonal and len(sample) < len(units) and np.isclose(sample.weights.sum(), statistics.counts.sum()):
-        # Outside the span of the few rows that there are, all classes look alike.
+    if not diagonal and len(sample) < len(units):
+        # The rows lie in a subspace. If they are all that there are, the classes do not differ outside it.
         basis = np.linalg.qr(((sample.rows - centre) * units).T)[0]
         rows, means, scatter = rows @ basis, means @ basis, basis.T @ scatter @ basis
     total = statistics.counts.sum()

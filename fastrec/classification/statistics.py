@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from fastrec.core.state import State
+from fastrec.core.threads import chunks
 
-# Features are refused beyond this, so that sums of their squares stay finite.
+# Features are refused beyond this, so that sums of their squares stay finite. Less spread than its inverse is none.
 MAX_VALUE = 1e100
 # A class whose variance is under this share of the whole data's has none: the rest is rounding.
 NEGLIGIBLE = 1e-20
 # The variance assumed for a feature that varies between classes but within none, as a share of its whole variance.
 ASSUMED_SPREAD = 0.01
+# Multiplications in one call of BLAS, so that Ctrl-C gets through.
+CHUNK_COST = 2**34
 # Odd numbers whose multiples scatter the bits of a row.
 MIXER, COLUMN_MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD1342543DE82EF95)
 
@@ -89,24 +93,29 @@ class Statistics:
         d = sample.rows.shape[1]
         counts, means = np.bincount(sample.classes, sample.weights, n_classes), np.zeros((n_classes, d))
         scatter = np.zeros(cls.scatter_shape(structure, n_classes, d))
+        order = np.argsort(sample.classes, kind="stable")
+        residuals, weights = sample.rows[order], sample.weights[order]
+        ends = np.searchsorted(sample.classes[order], np.arange(n_classes + 1))
+        members = [slice(start, stop) for start, stop in pairwise(ends)]
         for index in np.flatnonzero(counts):
-            own = sample[sample.classes == index]
-            # Measured from one of the rows, a constant feature gives exact zeros.
-            residuals = own.rows - own.rows[0]
-            shift = own.weights @ residuals / counts[index]
-            means[index] = own.rows[0] + shift
-            residuals -= shift
-            residuals *= np.sqrt(own.weights)[:, None]
-            scatter[index % len(scatter)] += _squares(residuals, scatter.ndim)
+            own = residuals[members[index]]
+            first = own[0].copy()  # measured from one of the rows, a constant feature gives exact zeros
+            own -= first
+            shift = weights[members[index]] @ own / counts[index]
+            own -= shift
+            means[index] = first + shift
+        residuals *= np.sqrt(weights)[:, None]
+        for total, rows in zip(scatter, members if len(scatter) > 1 else [slice(None)], strict=True):
+            _add_squares(total, residuals[rows])
         return cls(counts, means, scatter, sample.rows.min(axis=0), sample.rows.max(axis=0))
 
     def __add__(self, other: "Statistics") -> "Statistics":
         """The moments of both together: scatter gains n m / (n + m) times the square of the gap between the means."""
         counts, gaps, scatter = self.counts + other.counts, other.means - self.means, self.scatter + other.scatter
         shares = other.counts / np.where(counts > 0, counts, 1)
-        for index in np.flatnonzero(self.counts * shares):
-            gain = self.counts[index] * shares[index] * _squares(gaps[index, None], scatter.ndim)
-            scatter[index % len(scatter)] += gain
+        weighted = gaps * np.sqrt(self.counts * shares)[:, None]
+        for total, rows in zip(scatter, weighted[:, None] if len(scatter) > 1 else [weighted], strict=True):
+            _add_squares(total, rows)
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         return Statistics(counts, self.means + shares[:, None] * gaps, scatter, low, high)
 
@@ -160,5 +169,6 @@ def select_features(covariances: np.ndarray, features: np.ndarray) -> np.ndarray
     return covariances[:, features] if covariances.ndim == 2 else covariances[:, features[:, None], features]
 
 
-def _squares(rows: np.ndarray, scatter_dimensions: int) -> np.ndarray:
-    return rows.T @ rows if scatter_dimensions == 3 else np.einsum("ij,ij->j", rows, rows)
+def _add_squares(total: np.ndarray, rows: np.ndarray) -> None:
+    for part in chunks(len(rows), max(1, CHUNK_COST // total.size)):
+        total += rows[part].T @ rows[part] if total.ndim == 2 else np.einsum("ij,ij->j", rows[part], rows[part])

@@ -112,7 +112,7 @@ def _scene(
         landmarks[index] = figure.landmarks + boxes[index, :2]
         _lay(picture, figure.pixels, boxes[index, :2])
         visible[:index] &= ~_covers(figure.pixels, landmarks[:index] - boxes[index, :2])
-    for index in np.flatnonzero(random.random(len(labels)) < occlusion):
+    for index in np.flatnonzero(random.random(len(labels)) < occlusion).tolist():
         cover = _leaf(np.sqrt(areas(boxes)[index]) * random.uniform(0.55, 0.8), random)
         target = random.choice(landmarks[index, 2:]) * 0.8 + landmarks[index].mean(axis=0) * 0.2
         corner = np.round(target - np.array(cover.size) / 2)

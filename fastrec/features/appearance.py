@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.utils._param_validation import Interval
 
 from fastrec.core.images import LUMA, to_grey
-from fastrec.features.crops import CropTransformer, resize
+from fastrec.features.crops import CropTransformer, grid_centres, resize
 from fastrec.features.gabor import GaborBank
 from fastrec.features.pyramid import OPPONENTS
 from fastrec.features.sift import dense_sift
@@ -85,7 +85,7 @@ class GaborJets(CropTransformer):
 
     def _places(self) -> np.ndarray:
         if isinstance(self.points, Integral):
-            return (np.indices((int(self.points),) * 2)[::-1].reshape(2, -1).T + 0.5) / self.points
+            return grid_centres(int(self.points))
         places = np.asarray(self.points, float)
         if places.ndim != 2 or places.shape[1] != 2 or not ((places >= 0) & (places <= 1)).all():
             raise ValueError("points must be a count, or (m, 2) places (x, y) from 0 to 1 in the crop")

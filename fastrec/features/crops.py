@@ -53,6 +53,11 @@ def resize(plane: np.ndarray, width: int, height: int) -> np.ndarray:
     return np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3))
 
 
+def grid_centres(side: int) -> np.ndarray:
+    """(side * side, 2) the (x, y) of each cell's centre, row by row, in a grid over the unit square."""
+    return (np.indices((side, side))[::-1].reshape(2, -1).T + 0.5) / side
+
+
 def _interpolate(planes: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     _, height, width = planes.shape
     x, y = np.clip(x, 0, width - 1, dtype=np.float32), np.clip(y, 0, height - 1, dtype=np.float32)

@@ -90,7 +90,7 @@ def _white(pixels: np.ndarray) -> float:
 
 
 def _describe_region(mask: np.ndarray, pixels: np.ndarray, white: float) -> np.ndarray:
-    area = np.count_nonzero(mask)
+    area = int(np.count_nonzero(mask))
     if not area:
         return np.full(len(NAMES), np.nan)
     padded = np.pad(mask, 1)

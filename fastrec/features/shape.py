@@ -49,7 +49,10 @@ class ProcrustesShape(TransformerMixin, BaseEstimator):
 
 def _as_shapes(X: Any) -> np.ndarray:
     """Also takes rows of x0, y0, x1, y1, ..., and a reader's list of (1, k, 2) arrays."""
-    shapes = np.asarray(X, float)
+    try:
+        shapes = np.asarray(X, float)
+    except ValueError as error:
+        raise ValueError("every shape must have the same number of points, with NaN for a missing one") from error
     if (shapes.ndim == 2 and shapes.shape[1] % 2 == 0) or (shapes.ndim == 4 and shapes.shape[1::2] == (1, 2)):
         return shapes.reshape(len(shapes), -1, 2)
     return shapes

@@ -97,7 +97,7 @@ def train_groups(
         matcher = clone(template).fit(
             images,
             [points[rows][:, columns] for points, rows in zip(shapes, chosen, strict=True)],
-            names=None if names is None else [names[column] for column in columns],
+            names=None if names is None else [names[column] for column in columns.tolist()],
             boxes=[found.boxes[rows] for found, rows in zip(objects, chosen, strict=True)],
             progress=lambda stage, done, index=index: report(stage, (index + done) / len(members)),
         )

@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from fastrec.core.images import to_grey
 from fastrec.features.alignment import align
 from fastrec.features.appearance import ColourMoments, GaborEnergy, PooledSift, standard_grey
-from fastrec.features.crops import resample
+from fastrec.features.crops import grid_centres, resample
 from fastrec.features.regions import RegionDescriptors
 from fastrec.features.shape import ProcrustesShape
 
@@ -54,9 +54,7 @@ def box_views(pixels: np.ndarray, box: np.ndarray, wanted: Collection[str], mirr
         if "layout" in wanted:
             views["layout"] = _LAYOUT.describe(grey) + (_LAYOUT.describe(grey[:, ::-1]) if mirror else 0)
         if "detail" in wanted:
-            views["detail"] = (
-                standard_grey(grey + grey[:, ::-1] if mirror else grey, PATCH_SIDE // 2).ravel()
-            )
+            views["detail"] = standard_grey(grey + grey[:, ::-1] if mirror else grey, PATCH_SIDE // 2).ravel()
     return {name: values for name, values in views.items() if name in wanted and np.isfinite(values).all()}
 
 
@@ -70,7 +68,7 @@ class ShapeFrame:
         self._middle = mean.min(axis=0) + extent / 2
         self._extent = np.maximum(extent, LEAST_BREADTH * extent.max()) * CONTEXT
         # Gaussian-process regression spreads the landmarks' displacements over the patch.
-        grid = (np.indices((ALIGNED_SIDE,) * 2)[::-1].reshape(2, -1).T + 0.5) / ALIGNED_SIDE - 0.5
+        grid = grid_centres(ALIGNED_SIDE) - 0.5
         among, across = (
             np.exp(-cdist(mean, places, "sqeuclidean") / (2 * BEND_REACH**2))
             for places in (mean, self._middle + grid * self._extent)

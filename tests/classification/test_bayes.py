@@ -163,6 +163,7 @@ def test_huge_matrices_are_avoided_or_refused():
     [
         {"priors": [0.5, 0.4, 0.3]},
         {"priors": [0.5, 0.5]},
+        {"priors": {0: 1}},
         {"priors": [np.nan, 0.5, 0.5]},
         {"cost": np.ones((2, 3))},
         {"cost": np.full((3, 3), np.inf)},

@@ -6,7 +6,7 @@ from scipy.special import logsumexp, softmax
 from sklearn.datasets import load_iris, make_circles
 
 from fastrec import BayesClassifier
-from fastrec.classification import shrinkage
+from fastrec.classification import gaussians, shrinkage
 from fastrec.classification.gaussians import Gaussians
 from fastrec.classification.statistics import Sample, Statistics
 from tests.twins.mahalanobis import log_likelihoods
@@ -33,6 +33,13 @@ def test_gaussians_equal_their_twin(instruction_set, n, d, structure, missing, s
     rows.flags.writeable = False
     ours, twin = Gaussians(means, given_as).log_likelihoods(rows, missing > 0), log_likelihoods(rows, means, full)
     np.testing.assert_allclose(ours - ours[0], twin - twin[0], atol=1e-8)
+
+
+def test_a_large_matrix_is_whitened_in_halves(monkeypatch):
+    covariance = np.cov(np.random.default_rng(0).normal(size=(11, 30)))[None]
+    whole = Gaussians(np.zeros((1, 11)), covariance).whitening
+    monkeypatch.setattr(gaussians, "LARGEST_BLOCK", 3)
+    np.testing.assert_allclose(Gaussians(np.zeros((1, 11)), covariance).whitening, whole, atol=1e-12)
 
 
 @pytest.mark.parametrize("d", [4, 30])
