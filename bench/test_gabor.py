@@ -68,8 +68,8 @@ def checked(filters, image, n_jobs=1):
 @pytest.mark.parametrize(
     ("size", "form", "filters", "floor", "target"),
     [
-        ((640, 480), "float32", USUAL, 3, 4),
-        ((640, 480), "float32", ((4, 8, 12, 16, 32), 8), 3, 4),
+        ((640, 480), "float32", USUAL, 4, 4),
+        ((640, 480), "float32", ((4, 8, 12, 16, 32), 8), 4, 4),
         ((64, 64), "float32", USUAL, 1, None),
         ((641, 479), "uint8", USUAL, 1, None),
         ((641, 479), "strided", USUAL, 1, None),

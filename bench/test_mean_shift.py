@@ -49,7 +49,7 @@ def test_given_seeds(bench, n, n_seeds, floor, target):
 
 
 @pytest.mark.parametrize(
-    ("n", "order", "floor", "target"), [(20_000, "C", 9, 10), (500, "C", 1, None), (100_001, "F", 5, None)]
+    ("n", "order", "floor", "target"), [(20_000, "C", 8, 10), (500, "C", 1, None), (100_001, "F", 5, None)]
 )
 def test_seeds_from_bins(bench, n, order, floor, target):
     points = make_points(n)

@@ -60,11 +60,11 @@ def checked(image, n_jobs=1):
 @pytest.mark.parametrize(
     ("size", "form", "floor", "target"),
     [
-        ((640, 480), "float32", 7, 10),
+        ((640, 480), "float32", 15, 10),
         ((64, 64), "float32", 1, None),
-        ((641, 479), "uint8", 5, None),
-        ((641, 479), "strided", 5, None),
-        ((4000, 3000), "uint8", 5, None),
+        ((641, 479), "uint8", 10, None),
+        ((641, 479), "strided", 10, None),
+        ((4000, 3000), "uint8", 10, None),
     ],
 )
 def test_descriptors(bench, size, form, floor, target):
