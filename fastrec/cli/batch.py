@@ -24,7 +24,7 @@ def run_batch(
     with ExitStack() as stack:
         if scheduler is None:
             stack.enter_context(serial_blas())
-            task = partial(function, model)
+            task: Callable[[Any], Any] = partial(function, model)
             parallel = joblib.Parallel(count_threads(n_jobs) if by_image else 1, "threading", return_as="generator")
         else:
             from fastrec.cli.cluster import connect

@@ -74,4 +74,5 @@ def connect(address: str, model: Any) -> Iterator[Cluster]:
 
 
 def _call_with_model(function: Callable[[Any, Any], Any], model_name: str, item: Any) -> Any:
-    return function(distributed.get_worker().plugins[model_name].model, item)
+    resident: Any = distributed.get_worker().plugins[model_name]
+    return function(resident.model, item)

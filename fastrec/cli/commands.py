@@ -21,6 +21,13 @@ DEFAULT_ENCODING = "utf-8-sig"
 DEFAULT_THUMBNAILS = 200
 READING = "Reading annotations"
 
+
+def _not_zero(jobs: int) -> int:
+    if jobs == 0:
+        raise typer.BadParameter("it must be a number of threads, or -1 for one for each core")
+    return jobs
+
+
 Model = Annotated[Path, Argument(help="A model that `fastrec train` wrote.", metavar="MODEL")]
 Labelled = Annotated[
     Path,
@@ -47,7 +54,7 @@ Encoding = Annotated[
 Report = Annotated[Path | None, Option(help="Write an HTML page of curves and thumbnails.", metavar="FILE")]
 Thumbnails = Annotated[int, Option(min=0, help="The most images that the report shows.", metavar="N")]
 MinScore = Annotated[float, Option(min=0, max=1, help="The least score of a reported box.", metavar="P")]
-Jobs = Annotated[int, Option("--jobs", "-j", help="Threads; -1 is one for each core.", metavar="N")]
+Jobs = Annotated[int, Option("--jobs", "-j", callback=_not_zero, help="Threads; -1 is one for each core.", metavar="N")]
 Scheduler = Annotated[str | None, Option(help="Run on the Dask cluster at this address.", metavar="ADDRESS")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
@@ -158,7 +165,7 @@ def predict(
     show(facts if json else {**facts, "skipped": n_skipped or None}, json)
     if n_skipped:
         advice = "--resume tries them again" if facts["images"] else "nothing was written"
-        complain("error", f"{n_skipped} of {n_skipped + facts['images']} images could not be read; {advice}")
+        complain("error", f"{n_skipped} of {n_skipped + facts['images']} images were skipped; {advice}")
         raise typer.Exit(1)
 
 

@@ -23,7 +23,7 @@ from fastrec.core.images import as_pixels
 from fastrec.core.match import Match
 from fastrec.io import Annotations, Record
 from fastrec.plot.charts import Chart, error_chart, landmark_error_chart, precision_recall_chart, threshold_chart
-from fastrec.plot.marks import Mark, plain_box_marks, plain_point_marks, result_marks
+from fastrec.plot.marks import Mark, plain_box_marks, result_marks, true_point_marks
 
 
 @dataclass
@@ -76,7 +76,7 @@ def evaluate(
             cases.append(Case(record, [unpack(packed) for packed in answer]))
             progress(f"{len(cases):,} of {len(records):,} images", len(cases) / len(records))
 
-    facts: Facts = {"model": str(model_path), "images": len(cases), "objects": sum(r.n_objects for r in records)}
+    facts: Facts = {"model": model_path, "images": len(cases), "objects": sum(r.n_objects for r in records)}
     charts: list[Chart] = []
     if classes:
         facts |= _score_boxes(cases, charts, model, classes, order, min_score, iou)
@@ -91,7 +91,7 @@ def evaluate(
     if report:
         check_output(report, overwrite)
         _write_report(report, facts, charts, cases, classes, min_score, thumbnails)
-    return facts | {"report": report and str(report), "time": Seconds(time.perf_counter() - started)}
+    return facts | {"report": report, "time": Seconds(time.perf_counter() - started)}
 
 
 def _landmark_order(model: Any, data: Annotations, path: Path) -> list[int] | None:
@@ -153,7 +153,7 @@ def _score_boxes(
     truth, found, pairs = [], [], []
     for case in cases:
         record, answer = case.record, case.results[0]
-        labels = np.array([name_of[label] for label in answer.labels.tolist()], str)
+        labels = np.array([name_of.get(label, str(label)) for label in answer.labels.tolist()], str)
         case.results = [Detections(answer.boxes, answer.scores, labels, answer.matches, answer.probabilities)]
         case.truth = Detections(record.boxes, labels=record.labels)
         kept = above(case.results[0], min_score)
@@ -196,7 +196,7 @@ def _write_report(
             marks += plain_box_marks(case.truth.boxes)
         if case.matches:
             notes.append(f"error {case.landmark_error:.2f} px")
-            marks += plain_point_marks(case.shapes, np.array([match.points for match in case.matches]))
+            marks += true_point_marks(case.shapes, np.array([match.points for match in case.matches]))
         marks += [mark for result in case.results for mark in result_marks(above(result, min_score), classes)]
         return Card(case.record.image, names[index], " · ".join(notes), marks, int(error_rank[index]))
 

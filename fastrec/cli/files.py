@@ -26,7 +26,7 @@ def convert(source: Path, reading: Reading, target: Path, format: str | None, y_
     check_output(target, overwrite, folder_allowed=True)
     data = reading.read(source)
     io.write_annotations(data, target, format, y_up=y_up or None)
-    return {**annotation_facts(data), "output": str(target)}
+    return {**annotation_facts(data), "output": target}
 
 
 def annotation_facts(data: io.Annotations) -> Facts:
@@ -36,7 +36,7 @@ def annotation_facts(data: io.Annotations) -> Facts:
         "format": data.format,
         "images": len(data),
         "missing_images": len(missing),
-        "first_missing": str(missing[0]) if missing else None,
+        "first_missing": missing[0] if missing else None,
         "objects": sum(record.n_objects for record in data.records()),
         "ignored_boxes": sum(map(len, data.ignore or [])) or None,
         "classes": dict(classes.most_common()) or None,

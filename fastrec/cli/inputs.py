@@ -83,14 +83,19 @@ def short_names(paths: Sequence[Any]) -> Iterator[str]:
 
 
 def _sources(argument: Path, reading: Reading, leave_out: Path | None) -> list[Source]:
-    if argument.is_dir() and reading.format is None:
-        sources = [Source(path) for path in _images_below(argument, leave_out)]
-        if not sources:
-            raise FileNotFoundError(f"there are no images in {argument}, or in the folders below it")
-        return sources
-    if argument.suffix.lower() in io.IMAGE_SUFFIXES:
+    is_plain_folder = argument.is_dir() and reading.format is None
+    if is_plain_folder and (paths := list(_images_below(argument, leave_out))):
+        return list(map(Source, paths))
+    if argument.suffix.lower() in io.IMAGE_SUFFIXES and not argument.is_dir():
         return [Source(os.path.abspath(argument))]
-    data = reading.read(argument)
+    try:
+        data = reading.read(argument)
+    except io.AnnotationError as error:
+        if not is_plain_folder:
+            raise
+        raise ValueError(
+            f"there are no images in or below {argument}, and it gives no list of them: {error}"
+        ) from error
     return list(map(Source, map(os.path.abspath, data.images), data.ids, data.scales))
 
 

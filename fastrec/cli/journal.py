@@ -6,7 +6,8 @@ the outputs that the job may replace. A line counts once its newline is written,
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -40,14 +41,22 @@ class Journal:
         if self.job is None and self.path.stat().st_size:
             raise ValueError(f"{self.path} is damaged or is not fastrec's; delete it to start again")
 
-    def open(self, job: dict[str, Any]) -> BinaryIO:
-        """Start writing, after whatever `read` took up. The caller closes the file that is returned."""
-        self._file = open(self.path, "a+b")  # noqa: SIM115
-        self._file.truncate(self._end)
-        if self.job is None:
-            self.job = job
-            self._append({"job": job})
-        return self._file
+    @contextmanager
+    def open(self, job: dict[str, Any]) -> Iterator[None]:
+        """Write on after whatever `read` took up. A journal that ends up with no result is deleted."""
+        try:
+            with open(self.path, "a+b") as self._file:
+                self._file.truncate(self._end)
+                if self.job is None:
+                    self.job = job
+                    self._append({"job": job})
+                yield
+        finally:
+            if not self._places:
+                self.path.unlink(missing_ok=True)
+
+    def __len__(self) -> int:
+        return len(self._places)
 
     def __contains__(self, key: str) -> bool:
         return key in self._places

@@ -28,8 +28,9 @@ def detector_of(model: Any) -> Any:
     return model if kind_of(model) == "detector" else getattr(model, "detector_", None)
 
 
-def matcher_of(model: Any) -> Any:
-    return model if kind_of(model) == "landmarks" else getattr(model, "matcher_", None)
+def matchers_of(model: Any) -> list[Any]:
+    """A recognizer has several if its classes have different landmarks."""
+    return [model] if kind_of(model) == "landmarks" else list(getattr(model, "matchers_", []))
 
 
 def classes_of(model: Any) -> list[Any]:
@@ -37,15 +38,14 @@ def classes_of(model: Any) -> list[Any]:
 
 
 def landmark_names_of(model: Any) -> list[str]:
-    matcher = matcher_of(model)
-    if matcher is None:
+    if not (matchers := matchers_of(model)):
         return []
-    names = matcher.landmark_names_
-    return [str(name) for name in (range(1, len(matcher.landmark_errors_) + 1) if names is None else names)]
+    count = model.n_landmarks_ if kind_of(model) == "recognizer" else len(matchers[0].landmark_errors_)
+    return [str(name) for name in model.landmark_names_ or range(1, count + 1)]
 
 
 def set_threads(model: Any, n_jobs: int) -> None:
-    for part in (model, detector_of(model), matcher_of(model)):
+    for part in (model, detector_of(model), *matchers_of(model)):
         if hasattr(part, "n_jobs"):
             part.n_jobs = n_jobs
 
@@ -58,7 +58,7 @@ def apply(model: Any, pixels: np.ndarray, min_score: float) -> Detections | Matc
 
 def model_facts(model: Any) -> Facts:
     """What the model knows, and how well it did on the training images that were held out in turn."""
-    detector, matcher = detector_of(model), matcher_of(model)
+    detector, matchers = detector_of(model), matchers_of(model)
     accuracy = Section()
     if detector is not None:
         accuracy |= {
@@ -66,8 +66,8 @@ def model_facts(model: Any) -> Facts:
             "precision": Share(detector.precision_),
             "recall": Share(detector.recall_),
         }
-    if matcher is not None:
-        errors = matcher.cv_errors_[np.isfinite(matcher.cv_errors_)]
+    if matchers:
+        errors = np.concatenate([matcher.cv_errors_[np.isfinite(matcher.cv_errors_)] for matcher in matchers])
         accuracy["mean_error"] = Pixels(errors.mean() if errors.size else np.nan)
         accuracy["median_error"] = Pixels(np.median(errors) if errors.size else np.nan)
     if kind_of(model) == "recognizer" and len(model.classes_) > 1:

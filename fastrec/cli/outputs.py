@@ -8,6 +8,8 @@ def check_output(path: Path, overwrite: bool, folder_allowed: bool = False) -> N
     if path.is_dir():
         if not folder_allowed:
             raise IsADirectoryError(f"{path} is a folder; name a file to write")
+    elif path.exists() and not path.is_file():
+        raise OSError(f"{path} is a device or a pipe; name a file to write")
     elif os.path.lexists(path) and not overwrite:
         raise FileExistsError(f"{path} exists; choose another name, or pass --overwrite to replace it")
     if not path.parent.is_dir():

@@ -83,12 +83,14 @@ def predict(
             if done:
                 _write_outputs(model, job, journal, done, layout, facts, thumbnails)
         except BaseException:
-            complain("stopped", f"the results so far are in {journal.path}; the same command with --resume goes on")
+            if len(journal):
+                complain("stopped", f"the results so far are in {journal.path}; the same command with --resume goes on")
             raise
-    if not failures or not done:
+    if not failures:
         journal.path.unlink()
-    written = {"output": job.output, "drawings": job.drawings, "report": job.report} if done else {}
-    return facts | {key: path and str(path) for key, path in written.items()} | _time_since(started)
+    if done:
+        facts |= {"output": job.output, "drawings": job.drawings, "report": job.report}
+    return facts | {"time": Seconds(time.perf_counter() - started)}
 
 
 def _take_up(journal: Journal, job: Job, resume: bool, overwrite: bool) -> bool:
@@ -119,7 +121,7 @@ def _already_finished(job: Job, sources: Sequence[Source]) -> Facts:
     if absent or listed != {os.path.realpath(source.path) for source in sources}:
         why = f"it did not write {absent[0]}" if absent else "its images are not these"
         raise FileExistsError(f"{job.output} is from a finished job, and {why}; pass --overwrite to start again")
-    return {"images": len(sources), "done_before": len(sources), "skipped": {}, "output": str(job.output)}
+    return {"images": len(sources), "done_before": len(sources), "skipped": {}, "output": job.output}
 
 
 def _layout(model: Any, sources: Sequence[Source]) -> io.Layout:
@@ -162,7 +164,7 @@ def _process_image(model: Any, path: str, job: Job) -> dict[str, Any]:
         outcome: dict[str, Any] = {"size": pixels.shape[1::-1], "result": pack(result)}
         if job.drawings:
             outcome["drawing"] = as_jpeg(draw(pixels, above(result, job.min_score), classes_of(model)))
-    except (OSError, ValueError, MemoryError) as error:
+    except Exception as error:  # whatever is wrong with one image must not stop the others, nor every --resume
         return {"failure": explain(error)}
     return outcome
 
@@ -188,7 +190,3 @@ def _write_outputs(
         journal.allow_replacing([job.report])
     io.write_records(_records(journal, done, layout, job.min_score), job.output, layout)
     journal.allow_replacing([job.output])
-
-
-def _time_since(started: float) -> Facts:
-    return {"time": Seconds(time.perf_counter() - started)}

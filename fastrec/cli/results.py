@@ -44,6 +44,11 @@ def matches_of(result: Detections | Match) -> list[Match]:
     return [result] if isinstance(result, Match) else [] if result.matches is None else list(result.matches)
 
 
+def placed_in(match: Match) -> np.ndarray:
+    """(k,) False for the landmarks that the object's class does not have."""
+    return np.isfinite(match.points).all(axis=1)
+
+
 def layout_of(model: Any) -> Layout:
     fields = {"scores", "size"}
     if kind_of(model) != "landmarks":
@@ -76,9 +81,12 @@ def as_record(result: Detections | Match, image: Path, layout: Layout, **more: A
 def certainty(result: Detections | Match, min_score: float) -> float:
     """From 0 to 1, to order a review. For boxes it is 1 / (1 + the number of mistakes to expect in the image)."""
     if isinstance(result, Match):
-        variances = np.trace(result.covariances, axis1=1, axis2=2)
-        tolerance = DOUBTFUL_SPREAD**2 * (np.ptp(result.points, axis=0) ** 2).sum() + 1e-12
-        return float(result.score * np.mean(result.visibility * tolerance / (tolerance + variances)))
+        placed = placed_in(result)
+        if not placed.any():
+            return 1.0
+        variances = np.trace(result.covariances[placed], axis1=1, axis2=2)
+        tolerance = DOUBTFUL_SPREAD**2 * (np.ptp(result.points[placed], axis=0) ** 2).sum() + 1e-12
+        return float(result.score * np.mean(result.visibility[placed] * tolerance / (tolerance + variances)))
     kept = above(result, min_score)
     decisions = np.where(result.scores >= min_score, result.scores, 1 - result.scores).tolist()
     decisions += [certainty(match, min_score) for match in matches_of(kept)]

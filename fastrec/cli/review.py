@@ -11,7 +11,7 @@ import numpy as np
 from fastrec.cli.inputs import short_names
 from fastrec.cli.models import classes_of, landmark_names_of
 from fastrec.cli.report import Card, gallery_note, write_report
-from fastrec.cli.results import above, certainty, matches_of
+from fastrec.cli.results import above, certainty, matches_of, placed_in
 from fastrec.cli.terminal import Facts
 from fastrec.core.detections import Detections
 from fastrec.core.match import Match
@@ -40,7 +40,7 @@ def write_review(
 
     def card(index: int) -> Card:
         result = result_of(images[index])
-        near = [] if isinstance(result, Match) else result.boxes[result.scores < min_score]
+        near = None if isinstance(result, Match) else result.boxes[result.scores < min_score]
         marks = plain_box_marks(near, NEAR_MISS_COLOUR) + result_marks(above(result, min_score), classes)
         return Card(images[index], names[index], describe(result, min_score), marks)
 
@@ -65,7 +65,7 @@ def describe(result: Result, min_score: float) -> str:
         parts.append(", ".join(f"{count} × {label}" for label, count in counts.items()) or "nothing found")
     if matches := matches_of(kept):
         parts.append(f"largest deviation {max(match.std.max() for match in matches):.1f} px")
-        if hidden := sum(int((match.visibility < 0.5).sum()) for match in matches):
+        if hidden := sum(int((match.visibility[placed_in(match)] < 0.5).sum()) for match in matches):
             parts.append(f"{hidden} hidden")
     return " · ".join(parts)
 
@@ -74,16 +74,17 @@ def _charts(
     results: Iterable[Result], classes: Sequence[Any], landmark_names: Sequence[str], min_score: float
 ) -> Iterator[Chart]:
     scores = {label: array("f") for label in classes}
-    spread, n_matches = np.zeros(len(landmark_names)), 0
+    spread, counts = np.zeros((2, len(landmark_names)))
     for result in results:
         if isinstance(result, Detections):
             for label, score in zip(result.labels.tolist(), result.scores, strict=True):
                 scores[label].append(score)
         for match in matches_of(above(result, min_score)):
             spread += np.hypot(*match.std.T)
-            n_matches += 1
+            counts += placed_in(match)
     if scores:
         curves = [Curve(np.sort(own)[::-1], np.arange(len(own)) + 1, str(label)) for label, own in scores.items()]
         yield Chart("Objects kept at each least score", "least score", "objects", curves, x_limit=1)
-    if n_matches:
-        yield landmark_chart(spread / n_matches, landmark_names, "Uncertainty", "mean standard deviation (pixels)")
+    if counts.any():
+        spread /= np.maximum(counts, 1)
+        yield landmark_chart(spread, landmark_names, "Uncertainty", "mean standard deviation (pixels)")

@@ -56,10 +56,13 @@ def class_accuracy(truth: Sequence[Detections], pairs: Sequence[tuple[np.ndarray
 
 
 def measure(shapes: Sequence[np.ndarray], matches: Sequence[Sequence[Match]]) -> metrics.LandmarkErrors | None:
-    """Each image has (n, k, 2) true shapes and a match for each. None if there is nothing to compare."""
-    if not any(np.isfinite(entry).any() for entry in shapes):
-        return None
-    return metrics.landmark_errors(shapes, [[match.points for match in entry] for entry in matches])
+    """Each image has (n, k, 2) true shapes and a match for each. None if there is nothing to compare.
+
+    A landmark that the decided class does not have is left out: that mistake counts in the class accuracy.
+    """
+    placed = [np.reshape([m.points for m in own], true.shape) for true, own in zip(shapes, matches, strict=True)]
+    shared = [np.where(np.isnan(points), np.nan, true) for true, points in zip(shapes, placed, strict=True)]
+    return metrics.landmark_errors(shared, placed) if any(np.isfinite(entry).any() for entry in shared) else None
 
 
 def landmark_facts(shapes: Sequence[np.ndarray], matches: Sequence[Sequence[Match]]) -> Facts:

@@ -31,7 +31,7 @@ class Seconds(float):
 
 def show(facts: Facts, as_json: bool) -> None:
     if as_json:
-        print(json.dumps(_without_nan(facts), indent=2))
+        print(json.dumps(_without_nan(facts), indent=2, default=str))
         return
     rows = list(table(facts))
     width = max(len(name) for name, _ in rows if len(name) < 40)

@@ -20,7 +20,7 @@ def train(kind: str, annotations: Path, reading: Reading, output: Path, overwrit
     data = usable_part(reading.read_with_images(annotations), kind, annotations)
     with progress_bar() as progress:
         if kind == "landmarks":
-            model.fit(data.images, data.landmarks, names=data.landmark_names, progress=progress)
+            model.fit(data.images, data.landmarks, data.landmark_names, progress, data.boxes)
         elif kind == "detector":
             model.fit(data.images, data.boxes, data.labels, data.ignore, progress=progress)
         else:
@@ -32,7 +32,7 @@ def train(kind: str, annotations: Path, reading: Reading, output: Path, overwrit
     model.save(output)
     names = list(short_names(data.images))
     return {
-        "model": str(output),
+        "model": output,
         "images": len(data),
         "objects": sum(record.n_objects for record in data.records()),
         "time": Seconds(time.perf_counter() - started),

@@ -17,6 +17,7 @@ except ImportError as error:
     ) from error
 
 LINE_WIDTH = 1.6
+HEADROOM = 1.02  # so that a curve along a limit is not hidden by the frame
 MAX_LEVEL_NAMES = 40  # characters in all; longer names under bars stand upright
 
 
@@ -44,7 +45,7 @@ def show_marks(marks: Iterable[Mark], ax: Axes) -> Axes:
                 edge = patheffects.withStroke(linewidth=LINE_WIDTH * weight + 0.8, foreground=INK)
                 ax.plot(*points.T, color=colour, linewidth=LINE_WIDTH * weight, path_effects=[edge])
             case Dots(points, colour):
-                ax.scatter(*points.T, s=12, color=colour, edgecolors=INK, linewidths=0.5, zorder=3)
+                ax.scatter(points[:, 0], points[:, 1], s=12, color=colour, edgecolors=INK, linewidths=0.5, zorder=3)
             case Tag(point, text, colour):
                 ground = {"facecolor": colour, "edgecolor": "none", "pad": 1.2}
                 ax.text(point[0], point[1], text, color=INK, size=8, va="bottom", bbox=ground, parse_math=False)
@@ -57,7 +58,7 @@ def show_chart(chart: Chart, ax: Axes | None) -> Axes:
     if chart.bars is None:
         pairs = zip(chart.curves, cycle(CURVE_COLOURS))
         lines = [ax.plot(curve.x, curve.y, color=colour)[0] for curve, colour in pairs]
-        ax.set_xlim(0, chart.x_limit or None)
+        ax.set_xlim(0, HEADROOM * chart.x_limit if chart.x_limit else None)
         if any(names := [curve.name for curve in chart.curves]):
             for text in ax.legend(lines, names).get_texts():
                 text.set_parse_math(False)
@@ -65,7 +66,7 @@ def show_chart(chart: Chart, ax: Axes | None) -> Axes:
         ax.bar(chart.curves[0].x, chart.curves[0].y, color=CURVE_COLOURS[1])
         upright = sum(map(len, chart.bars)) > MAX_LEVEL_NAMES
         ax.set_xticks(chart.curves[0].x, chart.bars, rotation=90 * upright, parse_math=False)
-    ax.set_ylim(0, 1.02 * chart.y_limit if chart.y_limit else None)
+    ax.set_ylim(0, HEADROOM * chart.y_limit if chart.y_limit else None)
     ax.set(title=chart.title, xlabel=chart.x_label, ylabel=chart.y_label, axisbelow=True)
     ax.grid(alpha=0.3)
     return ax

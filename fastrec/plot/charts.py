@@ -43,6 +43,7 @@ def precision_recall_chart(
     for label in labels or [None]:  # with no objects, the metric says what is wrong
         precision, recall, _ = precision_recall_curve(truth, found, label, iou, ignore)
         area = average_precision(truth, found, label=label, iou=iou, ignore=ignore)
+        recall, precision = np.r_[0 * recall[:1], recall], np.r_[precision[:1], precision]  # start at the axis
         curves.append(Curve(recall, precision, f"AP {area:.1%}" if labels == [0] else f"{label}: AP {area:.1%}"))
     return Chart(f"Precision and recall at IoU {iou:g}", "recall", "precision", curves, 1, 1)
 

@@ -62,7 +62,8 @@ def shape_modes(model: Any, n_modes: int = 3, *, deviations: float = 3.0, ax: Ax
         mean = shapes.mean_ + centre
         ax.plot(*np.transpose([mean - move, mean + move], (2, 0, 1)), color="0.6", linewidth=1)
         for sign, colour in ((-1, CURVE_COLOURS[1]), (0, "black"), (1, CURVE_COLOURS[4])):
-            ax.scatter(*(mean + sign * move).T, s=8, color=colour, zorder=3)
+            x, y = (mean + sign * move).T
+            ax.scatter(x, y, s=8, color=colour, zorder=3)
         share = std[mode] ** 2 / (std**2).sum()
         ax.text(centre[0], -1.05 * reach[1], f"mode {mode + 1}: {share:.0%}", ha="center", va="bottom")
     ax.set_axis_off()

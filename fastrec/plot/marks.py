@@ -53,14 +53,14 @@ def result_marks(result: Detections | Match, classes: Sequence[Any] | None = Non
     """All that a detector, a matcher or a recognizer found."""
     if isinstance(result, Match):
         return match_marks(result)
-    matches = [] if result.matches is None else result.matches
+    matches: Any = [] if result.matches is None else result.matches
     return box_marks(result, classes) + [mark for match in matches for mark in match_marks(match)]
 
 
 def box_marks(found: Detections, classes: Sequence[Any] | None = None) -> list[Mark]:
     """Outlines, tagged with class and score. Give `classes` to keep each one's colour from image to image."""
     labels = found.labels.tolist()
-    order = list(dict.fromkeys([*([] if classes is None else classes), *sorted(labels)]))
+    order = list(dict.fromkeys([*([] if classes is None else classes), *sorted(labels, key=str)]))
     colours = [CLASS_COLOURS[order.index(label) % len(CLASS_COLOURS)] for label in labels]
     marks: list[Mark] = [Line(outline(box), colour) for box, colour in zip(found.boxes, colours, strict=True)]
     for row in reversed(range(len(found))):  # so that the best is on top
@@ -71,14 +71,15 @@ def box_marks(found: Detections, classes: Sequence[Any] | None = None) -> list[M
 
 def match_marks(match: Match, probability: float = 0.9) -> list[Mark]:
     """A dot for each landmark and the ellipse that holds it with `probability`; red if it is probably hidden."""
-    hidden = match.visibility < 0.5
+    placed = np.isfinite(match.points).all(axis=1)  # a recognizer's class may lack some landmarks
+    points, ellipses, hidden = match.points[placed], match.ellipses(probability)[placed], match.visibility[placed] < 0.5
     turn = np.exp(2j * np.pi * np.linspace(0, 1, ELLIPSE_CORNERS + 1))
     marks: list[Mark] = []
-    for point, (long, short, angle), is_hidden in zip(match.points, match.ellipses(probability), hidden, strict=True):
+    for point, (long, short, angle), is_hidden in zip(points, ellipses, hidden, strict=True):
         rim = (long * turn.real + 1j * short * turn.imag) * np.exp(1j * angle)
         colour = HIDDEN_COLOUR if is_hidden else VISIBLE_COLOUR
         marks.append(Line(point + np.column_stack([rim.real, rim.imag]), colour, 0.6))
-    return [*marks, Dots(match.points[~hidden], VISIBLE_COLOUR), Dots(match.points[hidden], HIDDEN_COLOUR)]
+    return [*marks, Dots(points[~hidden], VISIBLE_COLOUR), Dots(points[hidden], HIDDEN_COLOUR)]
 
 
 def plain_box_marks(boxes: Any, colour: str = TRUTH_COLOUR) -> list[Mark]:
@@ -86,11 +87,14 @@ def plain_box_marks(boxes: Any, colour: str = TRUTH_COLOUR) -> list[Mark]:
     return [Line(outline(box), colour, 0.8) for box in as_boxes(boxes, "the boxes")]
 
 
-def plain_point_marks(points: np.ndarray, placed: np.ndarray | None = None) -> list[Mark]:
-    """True (..., 2) points, NaN where missing, each joined to its `placed` point if those are given."""
-    labelled = np.isfinite(points).all(axis=-1)
-    pairs = [] if placed is None else np.stack([points[labelled], placed[labelled]], axis=1)
-    return [*(Line(pair, TRUTH_COLOUR, 0.5) for pair in pairs), Dots(points[labelled], TRUTH_COLOUR)]
+def true_point_marks(points: np.ndarray, placed: np.ndarray) -> list[Mark]:
+    """True (..., 2) points, each joined to its `placed` point. Either may be NaN."""
+    pairs = np.stack([points, placed], axis=-2).reshape(-1, 2, 2)
+    known = np.isfinite(pairs).all(axis=2)
+    return [
+        *(Line(pair, TRUTH_COLOUR, 0.5) for pair in pairs[known.all(axis=1)]),
+        Dots(pairs[known[:, 0], 0], TRUTH_COLOUR),
+    ]
 
 
 def outline(box: np.ndarray) -> np.ndarray:

@@ -17,8 +17,8 @@ from fastrec.plot.marks import (
     Tag,
     match_marks,
     plain_box_marks,
-    plain_point_marks,
     result_marks,
+    true_point_marks,
 )
 
 
@@ -55,7 +55,7 @@ def landmarks(
     if not 0 < probability < 1:
         raise ValueError(f"probability must lie between 0 and 1, not {probability}")
     points = as_shape(match.points if isinstance(match, Match) else match, "the landmarks")
-    marks: list[Mark] = [] if truth is None else plain_point_marks(as_shape(truth, "truth", len(points)), points)
+    marks: list[Mark] = [] if truth is None else true_point_marks(as_shape(truth, "truth", len(points)), points)
     marks += match_marks(match, probability) if isinstance(match, Match) else [Dots(points, VISIBLE_COLOUR)]
     if names:
         texts = getattr(match, "names", None) or range(1, len(points) + 1)
@@ -71,7 +71,9 @@ def particles(image: ImageLike | None, match: Match, *, ax: Axes | None = None) 
     ax = show_image(image, ax)
     opacity = 0.6 * match.weights / match.weights.max()
     for index, cloud in enumerate(match.particles.transpose(1, 0, 2)):
-        ax.scatter(*cloud.T, s=4, color=CLASS_COLOURS[index % len(CLASS_COLOURS)], alpha=opacity, linewidths=0)
+        ax.scatter(
+            cloud[:, 0], cloud[:, 1], s=4, color=CLASS_COLOURS[index % len(CLASS_COLOURS)], alpha=opacity, linewidths=0
+        )
     return ax
 
 

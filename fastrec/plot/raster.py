@@ -19,7 +19,7 @@ MAX_OVERSAMPLING = 3
 PLAIN_SIDE = 700
 LINE_WIDTH, DOT_RADIUS, TEXT_SIZE = 2.0, 1.9, 12.0
 GLOW = ((0, 0, 0), (130, 20, 110), (235, 80, 40), (255, 200, 40), (255, 255, 235))
-GLOW_GROUND = 0.33
+GLOW_GROUND = 0.42
 # Pillow's own font has ASCII only. These come with Linux, macOS and Windows.
 SYSTEM_FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf", "arial.ttf")
 
@@ -33,7 +33,11 @@ def draw(image: ImageLike, result: Detections | Match, classes: Sequence[Any] | 
 
 
 def render(
-    image: ImageLike, marks: Iterable[Mark], width: int | None = None, window: Sequence[float] | None = None
+    image: ImageLike,
+    marks: Iterable[Mark],
+    width: int | None = None,
+    window: Sequence[float] | None = None,
+    boldness: float = 1.0,
 ) -> Image.Image:
     """The box `window` of the image (all of it by default), resized to `width`, with the marks on it."""
     picture = Image.fromarray(for_display(image))
@@ -44,8 +48,9 @@ def render(
 
     oversampling = min(MAX_OVERSAMPLING, int(np.ceil(np.sqrt(SMOOTH_PIXELS / (size[0] * size[1])))))
     canvas = picture.resize((size[0] * oversampling, size[1] * oversampling), Image.Resampling.NEAREST)
-    pen = _Pen(canvas, np.array([x0, y0]), zoom * oversampling, oversampling * max(1.0, max(size) / PLAIN_SIDE))
-    for mark in marks:
+    unit = boldness * oversampling * max(1.0, max(size) / PLAIN_SIDE)
+    pen = _Pen(canvas, np.array([x0, y0]), zoom * oversampling, unit)
+    for mark in sorted(marks, key=lambda mark: isinstance(mark, Tag)):  # text goes on top
         match mark:
             case Line():
                 pen.line(mark)
