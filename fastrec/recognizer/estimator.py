@@ -22,7 +22,6 @@ from fastrec.core.state import State
 from fastrec.core.threads import parallel_map
 from fastrec.detection.detector import HoughForestDetector
 from fastrec.landmarks.matcher import LandmarkMatcher
-from fastrec.metrics.detection import average_precision
 from fastrec.recognizer.fusion import Fusion, Observation, keyed, train_fusion
 from fastrec.recognizer.landmark_groups import LandmarkGroup, as_object_shapes, train_groups, widen
 from fastrec.recognizer.training import observe, train_detector, within
@@ -140,17 +139,8 @@ class ObjectRecognizer(Saveable, BaseEstimator):
         entries, n_jobs = enumerate(as_image_list(images)), self.detector_.n_jobs
         return parallel_map(lambda entry: self._recognize(as_pixels(entry[1], entry[0]), min_score), entries, n_jobs)
 
-    def score(
-        self,
-        images: Sequence[ImageLike],
-        boxes: Sequence[Any],
-        labels: Sequence[Any] | None = None,
-        ignore: Sequence[Any] | None = None,
-    ) -> float:
-        """Mean average precision at IoU 0.5, from 0 to 1. A rejected object counts as missed."""
-        images = as_image_list(images)
-        truth, ignored = as_objects(boxes, labels, ignore, [image_name(image, i) for i, image in enumerate(images)])
-        return average_precision(truth, self.predict(images, min_score=0.01), ignore=ignored)
+    # The same measure of the same kind of answer. A rejected object counts as missed.
+    score = HoughForestDetector.score
 
     @property
     def matchers_(self) -> list[LandmarkMatcher]:

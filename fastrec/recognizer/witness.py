@@ -8,7 +8,6 @@ from sklearn.base import clone
 from sklearn.utils.extmath import randomized_svd
 
 from fastrec.classification.bayes import BayesClassifier
-from fastrec.classification.selection import fisher_ratio
 from fastrec.core.state import State
 
 # A wider view is cut down to its principal components.
@@ -92,6 +91,8 @@ def _principal_components(centred: np.ndarray) -> np.ndarray:
 
 def _best_features(rows: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """(d, m) ones that pick the features whose Fisher ratio is within reach of the best."""
+    from fastrec.classification.selection import fisher_ratio  # slow to import, and only training needs it
+
     ratios = fisher_ratio(rows, classes)
     best = np.argsort(-ratios, kind="stable")[:MAX_PICKED]
     return (np.arange(len(ratios))[:, None] == best[ratios[best] >= PICKED_SHARE * ratios.max()]).astype(float)

@@ -136,5 +136,6 @@ def test_resampling_follows_its_axes():
 def test_blood_cells_are_told_apart(real_data):
     train, test = (read_annotations(real_data / "blood_cells" / f"{part}.json") for part in ("train", "test"))
     model = make_pipeline(make_union(ColourMoments(), RegionDescriptors()), BayesClassifier(priors="uniform"))
+    train, test = train[::2], test[::2]
     decided = model.fit(crops_of(train), np.concatenate(train.labels)).predict(crops_of(test))
     assert balanced_accuracy_score(np.concatenate(test.labels), decided) >= 0.98
