@@ -4,11 +4,11 @@ A stand-in is exp(x' shift - x' precision x / 2), kept as (precision xx, xy, yy,
 are those of the prior times all the stand-ins; only the covariance's upper triangle is read and kept.
 """
 
-from libc.math cimport fabsf, sqrt
+from libc.math cimport fabsf, log, sqrt
 from libc.stdint cimport int64_t
 
 from .landmark_grid cimport (
-    Grid, Symmetric, Vector, add, apply, blur, cell_scale, determinant, grid_of, invert, outer, plus, sandwich,
+    Grid, Symmetric, Vector, add, apply, blur, cell_scale, determinant, dot, grid_of, invert, outer, plus, sandwich,
     weigh_cells, widen,
 )
 from .simd cimport f32x8, f_add, f_exp, f_fma, f_from_int, f_load, f_max, f_min, f_mul, f_set, f_store, f_sum, i_lanes
@@ -114,14 +114,19 @@ cdef Symmetric positive_part(Symmetric a) noexcept nogil:
     return add(Symmetric(0, 0, 0), widen(a, gap - middle), (middle + gap) / (2 * gap))
 
 
-cdef void set_marginal(
+cdef double set_marginal(
     double[::1] mean, double[:, ::1] covariance, Py_ssize_t i, Vector centre, Symmetric spread, double* columns
 ) noexcept nogil:
-    """Give landmark i this mean and covariance, keeping the others' distribution given it."""
+    """Give landmark i this mean and covariance, keeping the others' distribution given it.
+
+    Returns the log of the integral, over the Gaussian as it was, of the change in stand-in that does this.
+    """
     cdef Py_ssize_t n = mean.shape[0], x = 2 * i, y = x + 1, row, column
     cdef Symmetric old = Symmetric(covariance[x, x], covariance[x, y], covariance[y, y]), precision = invert(old)
     cdef Symmetric change = sandwich(precision, add(spread, old, -1))
     cdef Vector pull = apply(precision, Vector(centre.x - mean[x], centre.y - mean[y])), factor
+    cdef Vector before = Vector(mean[x], mean[y])
+    cdef double gain = dot(centre, apply(invert(spread), centre)) - dot(before, apply(precision, before))
     cdef double* line
     for row in range(n):
         columns[row], columns[n + row] = covariance[min(row, x), max(row, x)], covariance[min(row, y), max(row, y)]
@@ -130,18 +135,23 @@ cdef void set_marginal(
         factor, line = apply(change, Vector(columns[row], columns[n + row])), &covariance[row, 0]
         for column in range(row, n):
             line[column] += factor.x * columns[column] + factor.y * columns[n + column]
+    return (gain + log(determinant(spread) / determinant(old))) / 2
 
 
 def propagate(
     const float[:, :, ::1] values, const double[:, ::1] frames, const double[::1] floors, const int64_t[::1] order,
     double[::1] mean, double[:, ::1] covariance, double[:, ::1] stand_ins, double[::1] seen,
 ):
-    """Refit the stand-in of each landmark in `order`. `seen` takes its grid's integral over what the others expect."""
+    """Refit the stand-in of each landmark in `order`. `seen` takes its grid's integral over what the others expect.
+
+    Returns the change in the log of the integral of the prior times the stand-ins.
+    """
     cdef bytearray space = workspace(4 * mean.shape[0])
     cdef double* columns = <double*>floats_of(space)
     cdef Py_ssize_t turn, i, x
     cdef Symmetric precision, spread, own
     cdef Vector shift, centre
+    cdef double change = 0
     with nogil:
         for turn in range(order.shape[0]):
             i = order[turn]
@@ -162,4 +172,5 @@ def propagate(
             shift = plus(apply(precision, centre), shift, -1)
             stand_ins[i, 0], stand_ins[i, 1], stand_ins[i, 2] = own.xx, own.xy, own.yy
             stand_ins[i, 3], stand_ins[i, 4] = shift.x, shift.y
-            set_marginal(mean, covariance, i, centre, invert(precision), columns)
+            change += set_marginal(mean, covariance, i, centre, invert(precision), columns)
+    return change

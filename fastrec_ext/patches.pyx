@@ -55,24 +55,32 @@ cdef inline f32x8 blend(f32x8 a, f32x8 b, f32x8 share) noexcept nogil:
     return f_fma(f_sub(b, a), share, a)
 
 
-def cut(const float[:, ::1] plane, const double[:, ::1] corners, const double[:, ::1] steps, float[:, :, ::1] out):
-    """out[n, j, i] is the plane at corners[n] + steps @ (i, j), bilinear, with the edges repeated.
+def cut(
+    const float[:, ::1] plane, double shrink, double origin_x, double origin_y,
+    const double[:, :] centres, const double[:, :] steps, float[:, :, ::1] out,
+):
+    """out[n, j, i] is the image at centres[n] + steps @ (i - columns // 2, j - rows // 2), bilinear.
 
-    The rows of `out` are a multiple of 8 long.
+    The plane is the image from the origin on, scaled by `shrink`. Its edges repeat. `columns` is a multiple of 8.
     """
     cdef int32_t width = plane.shape[1], height = plane.shape[0]
     cdef const float* above = &plane[0, 0]
     cdef const float* below = above + (width if height > 1 else 0)
-    cdef Py_ssize_t right = width > 1, n, j, block
+    cdef Py_ssize_t right = width > 1, n, j, down, block
     cdef f32x8 i, x, y, left, top
     cdef i32x8 index
+    cdef double xx = steps[0, 0] * shrink, xy = steps[0, 1] * shrink, yx = steps[1, 0] * shrink, yy = steps[1, 1] * shrink
+    cdef double centre_x, centre_y
     with nogil:
         for n in range(out.shape[0]):
+            centre_x = (centres[n, 0] - origin_x + 0.5) * shrink - 0.5
+            centre_y = (centres[n, 1] - origin_y + 0.5) * shrink - 0.5
             for j in range(out.shape[1]):
+                down = j - out.shape[1] // 2
                 for block in range(out.shape[2] // 8):
-                    i = f_from_int(i_add(i_lanes(), i_set(8 * block)))
-                    x = f_fma(i, f_set(<float>steps[0, 0]), f_set(<float>(corners[n, 0] + j * steps[0, 1])))
-                    y = f_fma(i, f_set(<float>steps[1, 0]), f_set(<float>(corners[n, 1] + j * steps[1, 1])))
+                    i = f_from_int(i_add(i_lanes(), i_set(8 * block - out.shape[2] // 2)))
+                    x = f_fma(i, f_set(<float>xx), f_set(<float>(centre_x + down * xy)))
+                    y = f_fma(i, f_set(<float>yx), f_set(<float>(centre_y + down * yy)))
                     x = f_min(f_max(x, f_set(0)), f_set(width - 1))
                     y = f_min(f_max(y, f_set(0)), f_set(height - 1))
                     left = f_min(f_floor(x), f_set(max(width - 2, 0)))

@@ -4,13 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.linalg import lapack
+from scipy.linalg import cython_lapack
 
 import fastrec_ext as ext
 from fastrec.core.blas import serial_blas
-from fastrec.landmarks import patches as patching
 from fastrec.landmarks.hyperspherical import to_hyperspherical
-from fastrec.landmarks.patches import FILTER_RADIUS, JET_SIZE, N_FILTERS, patch_jets
+from fastrec.landmarks.patches import FILTER_RADIUS, FILTER_TAPS, JET_SIZE, N_FILTERS, SOFTNESS, patch_jets
 
 # A template reads 5 x 5 jets, 2 pixels apart, as fixed in `fastrec_ext.jets`.
 TAPS, GAP = 5, 2
@@ -85,18 +84,24 @@ class TemplateAppearance(Appearance):
         targets -= level
         ends = np.searchsorted(folds[order[which]], np.arange(1, max(n_folds, 1)))
         parts = list(zip(np.split(features, ends), np.split(targets, ends), strict=True))
-        grams, moments = [x.T @ x for x, _ in parts], [y @ x for x, y in parts]
-        gram, moment = sum(grams[1:], grams[0].copy()), sum(moments)
+        grams = np.empty((len(parts), TEMPLATE_SIZE, TEMPLATE_SIZE), np.float32)
+        for (x, _), own in zip(parts, grams, strict=True):
+            np.matmul(x.T, x, out=own)
+        moments = np.array([y @ x for x, y in parts])
+        gram, moment = grams.sum(axis=0), moments.sum(axis=0)
         gram.flat[:: TEMPLATE_SIZE + 1] += RIDGE * gram.trace() / TEMPLATE_SIZE + 1e-3
-        systems = [(gram - grams[fold], moment - moments[fold]) for fold in range(n_folds)] + [(gram, moment)]
-        weights = np.array([lapack.sposv(a.T, b, lower=True, overwrite_a=True)[1] for a, b in systems])
+        weights = np.array([moment - own for own in moments[:n_folds]] + [moment])
+        matrices = [np.subtract(gram, own, out=own) for own in grams[:n_folds]] + [gram]
+        for matrix, vector in zip(matrices, weights, strict=True):
+            if not ext.cholesky.solve(cython_lapack.__pyx_capi__["sposv"], matrix, vector):
+                vector[:] = 0  # rounding outweighed the ridge, so the patches are all alike and teach nothing
         return np.column_stack([weights, level - weights @ centre])
 
     @classmethod
     def respond(cls, patches: np.ndarray, parameters: np.ndarray) -> np.ndarray:
         window = patches.shape[1] - BORDER
         out = np.empty((len(patches), window, window), np.float32)
-        ext.jets.respond(patches, patching.FILTER_TAPS, patching.SOFTNESS, parameters, out)
+        ext.jets.respond(patches, FILTER_TAPS, SOFTNESS, parameters, out)
         return out
 
 

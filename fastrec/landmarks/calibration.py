@@ -29,6 +29,8 @@ class Stage(NamedTuple):
     """(m, k)"""
     offsets: np.ndarray
     """(k,)"""
+    gaps: np.ndarray
+    """(k,) by how much the log evidence of a true patch exceeds that of a wrong one, on average."""
 
 
 class HeldOut(NamedTuple):
@@ -66,7 +68,7 @@ def fit_stage(held_out: HeldOut, neutral: np.ndarray, step: float) -> Stage:
         for values in (scores, decoys)
     )
     offsets = (gains * neutral.T).sum(axis=1) - (unseen + EVEN_ODDS * (seen - unseen))
-    return Stage(np.ascontiguousarray(gains.T), offsets)
+    return Stage(np.ascontiguousarray(gains.T), offsets, np.maximum(seen - unseen, 0))
 
 
 def _fit_gains(scores: np.ndarray, log_prior: np.ndarray, labelled: np.ndarray) -> np.ndarray:

@@ -17,7 +17,8 @@ from fastrec.landmarks.search import choose_parts, sample_background, sample_par
 from fastrec.landmarks.suspects import looks, refuse_flipped
 
 # The finest level's pixel is no smaller than this many of the image's, for a typical object.
-FINEST_PIXEL = 0.7
+# Small objects, which would have under three levels, are enlarged further.
+FINEST_PIXEL, FINEST_PIXEL_IF_SMALL = 0.7, 0.4
 MAX_LEVELS = 7
 # Few objects are copied, each time a little turned and scaled, until there are about this many patches.
 ENOUGH_PATCHES, MAX_COPIES = 100, 8
@@ -69,9 +70,7 @@ def collect(
     labelled = ~np.isnan(data.shapes[objects, :, 0])
     chosen = _choose(labelled, min(MAX_OBJECTS, max(MAX_POINTS // k, 20)), random)
     m, n_probes = len(chosen), min(len(chosen), N_PROBES, max(MAX_PROBE_POINTS // k, 8))
-    n_levels = min(
-        max(math.floor(math.log2(np.median(poses.scales) * level_step(0) / FINEST_PIXEL)), 0) + 1, MAX_LEVELS
-    )
+    n_levels = _count_levels(np.median(poses.scales))
     copies = min(max(round(ENOUGH_PATCHES / m), 1), MAX_COPIES, max(MAX_POINTS // (m * k), 1))
     sides = [BORDER + (WINDOW if level else SCOUT_WINDOW) for level in range(n_levels)]
     patches = [np.empty((k, m, copies, side, side), np.float32) for side in sides]
@@ -120,6 +119,11 @@ def _choose(labelled: np.ndarray, most: int, random: np.random.Generator) -> np.
     """Up to `most` objects at random, favouring those with rarely labelled landmarks."""
     rarity = (labelled / np.maximum(labelled.sum(axis=0), 1)).max(axis=1)
     return np.argsort(random.exponential(size=len(labelled)) / rarity)[:most]
+
+
+def _count_levels(radius: float) -> int:
+    pixels = radius * np.array([level_step(level) for level in range(MAX_LEVELS)])
+    return int(max(np.sum(pixels >= FINEST_PIXEL), np.sum(pixels[:3] >= FINEST_PIXEL_IF_SMALL), 1))
 
 
 def _shaken(pose: Pose, level: int, error: float, random: np.random.Generator) -> np.ndarray:

@@ -20,9 +20,13 @@ COARSEST_RADIUS = 12.0
 N_POSES, N_ANCHORS, N_SCOUTS = 4, 12, 48
 # The search's votes count too, as this much log evidence each: its parts also see between the landmarks.
 VOTE_WEIGHT = 3.0
-# What hides a landmark tends to hide its neighbours, within about this many radii. If they are all seen, or all
-# hidden, its log odds of being seen move by the second number.
-NEIGHBOURHOOD, COHERENCE = 0.4, 4.0
+# What hides a landmark tends to hide its neighbours, within about this many radii.
+NEIGHBOURHOOD = 0.4
+# The prior log odds that a landmark is hidden, in units of its stage's gap: on a clear object, what hidden
+# neighbours add, and what is added once a third of the whole object is hidden.
+CLEAR, BY_NEIGHBOURS, BY_OBJECT = -0.5, 0.7, 0.35
+# Likelihoods are held within exp(30) either way, and these odds must stay inside that.
+MAX_GAP = 40.0
 # Scouts look farther, a shape radius each way, since the search's poses are rough.
 SCOUT_WINDOW = 24
 # How far off a pose may be, in radii, radians and log scale: from the search, and after scouting.
@@ -84,7 +88,7 @@ class Model:
         self, octaves: Octaves, pose: Pose, known: np.ndarray | None, random: np.random.Generator
     ) -> tuple[float, np.ndarray]:
         """A pose's log evidence and where it puts the anchors, from the coarsest level and with no look-ahead."""
-        anchors, (gains, offsets) = self._order[:N_ANCHORS], self.stages[0]
+        anchors, (gains, offsets, _) = self._order[:N_ANCHORS], self.stages[0]
         mean, covariance = self._given(self._rough_prior, pose, known)
         maps, frames = self._score_maps(octaves, pose, 0, mean[anchors], SCOUT_WINDOW, anchors)
         logits = maps * gains[0, anchors, None, None] + offsets[anchors, None, None]
@@ -116,12 +120,17 @@ class Model:
         for level, stage in enumerate(self.stages):
             maps[level], map_frames[level] = self._score_maps(octaves, pose, level, points, WINDOW, slice(None))
             frames = _frames(points, np.maximum(steps, level_step(level)), WINDOW)
-            ext.look_ahead.merge(maps[: level + 1], map_frames[: level + 1], *stage, frames, values)
-            floors = np.exp(COHERENCE * self._neighbours @ ((floors - odds) / (floors + odds)))
+            ext.look_ahead.merge(maps[: level + 1], map_frames[: level + 1], stage.gains, stage.offsets, frames, values)
+            floors = self._odds_of_hiding(floors / (floors + odds), stage)
             likelihoods = Likelihoods(values, frames, floors)
             odds = belief.absorb(likelihoods, self._sweeps)
             points, steps = belief.mean, belief.reach * (2 * GRID_REACH / WINDOW)
         return likelihoods, odds
+
+    def _odds_of_hiding(self, hidden: np.ndarray, stage: Stage) -> np.ndarray:
+        """Each landmark's prior odds, from the chances that the others were hidden at the level before."""
+        shift = CLEAR + BY_NEIGHBOURS * (self._neighbours @ hidden) + BY_OBJECT * min(3 * hidden.sum() / len(hidden), 1)
+        return np.exp(np.minimum(stage.gaps, MAX_GAP) * shift)
 
     def _score_maps(
         self, octaves: Octaves, pose: Pose, level: int, centres: np.ndarray, window: int, landmarks: np.ndarray | slice

@@ -45,7 +45,7 @@ class Labelled:
         if not pixels.size:
             raise ValueError(f"{image_name(self.images[image], image)} is empty")
         for index in np.flatnonzero(self.owners == image):
-            far = (np.abs(self.shapes[index] - size / 2) > size / 2 + OUTSIDE * size.max()).any(axis=1)
+            far = far_outside(self.shapes[index], size)
             if far.any():
                 x, y = self.shapes[index, far.argmax()]
                 raise ValueError(
@@ -53,6 +53,11 @@ class Labelled:
                     f"{size[0]} x {size[1]} image; points are (x, y) in pixels, and NaN where missing"
                 )
         return pixels
+
+
+def far_outside(points: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Which of (k, 2) points cannot belong to an image of this width and height."""
+    return (np.abs(points - size / 2) > size / 2 + OUTSIDE * size.max()).any(axis=1)
 
 
 def as_labelled(images: Any, landmarks: Any, names: Any = None, boxes: Any = None) -> Labelled:

@@ -22,7 +22,7 @@ from fastrec.core.state import State
 from fastrec.core.threads import count_threads, parallel_map
 from fastrec.landmarks.appearance import APPEARANCES
 from fastrec.landmarks.inference import Placement
-from fastrec.landmarks.labels import as_labelled, as_shapes, trainable
+from fastrec.landmarks.labels import as_labelled, as_shapes, far_outside, trainable
 from fastrec.landmarks.ranges import near_known
 from fastrec.landmarks.saving import from_state, to_state
 from fastrec.landmarks.search import Region
@@ -168,13 +168,16 @@ class LandmarkMatcher(Saveable, BaseEstimator):
                 region = near_known(region, known, model.shape.mean_, model.shape.reflection)
             return model.place(pixels, region, known, self.n_particles, self._seed)
 
+        if known is not None and (far := far_outside(known, size)).any():
+            raise ValueError(f"known point {far.argmax()} lies far outside the {size[0]} x {size[1]} image")
         if box is None:
             placement = place(self._sizes.in_image(size))
         else:
             box = _as_box(box, size)
             placement = place(self._sizes.near_box(box, size))
             if self._confidence.score(placement) < 0.5:
-                placement = max(placement, place(self._sizes.anywhere_in_box(box, size)), key=self._confidence.score)
+                elsewhere = place(self._sizes.anywhere_in_box(box, size))
+                placement = elsewhere if self._confidence.score(elsewhere) > 0.5 else placement
         return self._confidence.to_match(placement, known, self.landmark_names_)
 
     def _as_known(self, known: Any) -> np.ndarray | None:

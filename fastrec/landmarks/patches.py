@@ -12,11 +12,9 @@ from fastrec.features.gabor_passes import wave
 
 # Pixels that one kernel call converts, so that Ctrl-C gets through on a huge image.
 BAND_PIXELS = 2**22
-# A patch is read from the octave whose pixels are 1 / 2 to 1 of this many of its own.
-OCTAVE_BIAS = 1.0
-# The filters of a jet: (wavelength, standard deviation) in patch pixels, each at the same orientations.
-SCALES = ((4.0, 1.6),)
-FILTER_RADIUS = 4
+# The filters of a jet, in patch pixels: one wavelength at eight orientations. Other wavelengths come from patches of
+# other scales. The envelope is narrower than the bank's, to stay close to the landmark.
+WAVELENGTH, SIGMA, FILTER_RADIUS = 4.0, 1.6, 4
 N_FILTERS = 8
 JET_SIZE = 3 * N_FILTERS
 # A jet is divided by the root of its own power plus this many times the mean power around it.
@@ -50,14 +48,14 @@ class Octaves:
     """An image in grey, halved again and again as patches need it. `bounds` (x0, y0, x1, y1) keeps only a part."""
 
     def __init__(self, pixels: np.ndarray, bounds: np.ndarray | None = None) -> None:
-        self.size = np.array(pixels.shape[1::-1])
-        self._origin = np.zeros(2, int)
+        height, width = pixels.shape[:2]
+        self.size, self._origin = np.array([width, height]), (0, 0)
         if not pixels.size:
             pixels = np.zeros((1, 1), np.uint8)
         elif bounds is not None:
-            self._origin = np.clip(bounds[:2], 0, self.size - 1).astype(int)
-            end = np.clip(bounds[2:], self._origin + 1, self.size).astype(int)
-            pixels = pixels[self._origin[1] : end[1], self._origin[0] : end[0]]
+            left, top, right, bottom = map(int, bounds.tolist())
+            self._origin = left, top = min(max(left, 0), width - 1), min(max(top, 0), height - 1)
+            pixels = pixels[top : max(bottom, top + 1), left : max(right, left + 1)]
         grey = np.empty(pixels.shape[:2], np.float32)
         for band in _bands(grey):
             rows = np.ascontiguousarray(pixels[band])
@@ -71,12 +69,10 @@ class Octaves:
         (width // 2, height // 2). Beyond the image its edge repeats.
         """
         height = height or width
-        octave = max(0, math.floor(math.log2(math.hypot(steps[0, 0], steps[1, 0]) * OCTAVE_BIAS)))
-        corners = (centres - (steps @ (width // 2, height // 2) + self._origin - 0.5)) / 2**octave - 0.5
+        # The coarsest octave whose pixels are no larger than the patch's.
+        octave = max(0, math.floor(math.log2(math.hypot(steps[0, 0], steps[1, 0]))))
         out = np.empty((len(centres), height, width), np.float32)
-        ext.patches.cut(
-            self._plane(octave), np.ascontiguousarray(corners), np.ascontiguousarray(steps / 2**octave), out
-        )
+        ext.patches.cut(self._plane(octave), 0.5**octave, *self._origin, centres, steps, out)
         return out
 
     def _plane(self, octave: int) -> np.ndarray:
@@ -95,12 +91,10 @@ def _bands(plane: np.ndarray) -> list[slice]:
 
 def _filter_taps() -> np.ndarray:
     """The jet's filters as row and column taps, in the layout of `fastrec_ext.jets.transform`."""
-    n_orientations = N_FILTERS // len(SCALES)
-    wavelengths, sigmas = np.repeat(SCALES, n_orientations, axis=0).T
-    angles = np.pi * np.arange(N_FILTERS) / n_orientations
-    frequencies = 2 * np.pi / wavelengths * np.array([np.cos(angles), np.sin(angles)])[:, None]
+    angles = np.pi * np.arange(N_FILTERS) / N_FILTERS
+    frequencies = 2 * np.pi / WAVELENGTH * np.array([np.cos(angles), np.sin(angles)])[:, None]
     offsets = np.arange(-FILTER_RADIUS, FILTER_RADIUS + 1)[:, None]
-    taps, envelope = wave(offsets, sigmas, frequencies), wave(offsets, sigmas, 0)
+    taps, envelope = wave(offsets, SIGMA, frequencies), wave(offsets, SIGMA, 0)
     # Giving zero mean to the pass along which the wave is faster gives it to the filter, which stays separable.
     faster = np.abs(frequencies) >= np.abs(frequencies).max(axis=0) - 1e-9
     taps -= faster * envelope * taps.sum(axis=1, keepdims=True) / envelope.sum(axis=0)

@@ -59,6 +59,7 @@ class Belief:
     def __init__(self, mean: np.ndarray, covariance: np.ndarray) -> None:
         self._mean, self._upper = mean.flatten(), covariance.copy()
         self._stand_ins = np.zeros((len(mean), 5))
+        self._log_mass = 0.0
 
     @property
     def mean(self) -> np.ndarray:
@@ -75,22 +76,26 @@ class Belief:
         """Refit the stand-ins in turn. Returns the (k,) integral of each grid over what the others expect."""
         seen = np.zeros(len(self._stand_ins))
         for part in chunks(len(order), max(1, 10**8 // self._upper.size)):
-            ext.look_ahead.propagate(*likelihoods, order[part], self._mean, self._upper, self._stand_ins, seen)
+            self._log_mass += ext.look_ahead.propagate(
+                *likelihoods, order[part], self._mean, self._upper, self._stand_ins, seen
+            )
         return seen
 
     def sample(
         self, likelihoods: Likelihoods, order: np.ndarray, n_particles: int, random: np.random.Generator
     ) -> Particles:
-        """Place the landmarks in `order`. The evidence lacks the log of the prior's integral with the stand-ins."""
+        """Place the landmarks in `order`, resampling whenever the effective sample size falls below half."""
         k, places = len(order), np.argsort(order)
         coordinates = (2 * order[:, None] + (0, 1)).ravel()
-        covariance = np.where(np.tri(2 * k, dtype=bool), self._upper.T, self._upper)
-        root = np.linalg.cholesky(covariance.take(coordinates, 0).take(coordinates, 1))
+        covariance = self._upper[np.minimum.outer(coordinates, coordinates), np.maximum.outer(coordinates, coordinates)]
+        root = np.linalg.cholesky(covariance)
         particles, parents = np.zeros((2, n_particles, 5 * k)), np.empty(n_particles, np.int64)
         log_weights, weights = np.full(n_particles, -math.log(n_particles)), np.empty(n_particles)
-        seed, log_evidence = int(random.integers(2**63)), 0.0
+        seed, log_evidence = int(random.integers(2**63)), self._log_mass
         for turns in chunks(k, max(1, PLACEMENTS // n_particles)):
-            normals = random.standard_normal((turns.stop - turns.start, n_particles, 2))
+            # Particles come in opposite pairs, so that much of their noise cancels in the mean.
+            half = random.standard_normal((turns.stop - turns.start, (n_particles + 1) // 2, 2))
+            normals = np.concatenate([half, -half[:, : n_particles // 2]], axis=1)
             log_evidence += ext.landmark_sampler.advance(
                 *likelihoods, self._stand_ins, order, self._mean[coordinates], root, normals, seed, turns.start,
                 particles, log_weights, weights, parents,

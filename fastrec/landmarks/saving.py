@@ -44,7 +44,11 @@ def from_state(state: State) -> tuple[Model, Sizes, Confidence]:
     state.require(state.value("appearance", str) in APPEARANCES, "the appearance model is unknown")
     appearance = APPEARANCES[state.value("appearance", str)]
     stages = [
-        Stage(_weights(saved, "gains", float, level + 1, k), _weights(saved, "offsets", float, k))
+        Stage(
+            _weights(saved, "gains", float, level + 1, k),
+            _weights(saved, "offsets", float, k),
+            saved.array("gaps", float, (k,), 0, MAX_WEIGHT),
+        )
         for level, saved in enumerate(saved_stages)
     ]
     parameters = _weights(state, "parameters", np.float32, n_levels, k, appearance.n_parameters)

@@ -1,13 +1,17 @@
 """Finding the object: a few coarse parts vote for its centre, at each size and heading."""
 
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 import fastrec_ext as ext
+from fastrec.core.threads import chunks
 from fastrec.landmarks.appearance import BORDER, TEMPLATE_SIZE, under_template
 from fastrec.landmarks.patches import Octaves, Pose, patch_jets, turning
 
@@ -24,6 +28,8 @@ HEADING_STEP = math.radians(22.5)
 SLIP = 0.15
 # Poses are alike if their points lie closer than this, in radii.
 DISTINCT = 0.35
+# A pose with less than this share of the most votes is not worth a closer look.
+CONTENDER = 0.6
 # The ridge on the background's covariance, as a multiple of a feature's mean variance.
 RIDGE = 0.3
 # Centres, in cells, that one tile of the search covers each way.
@@ -43,6 +49,14 @@ class Region(NamedTuple):
     """x0, y0, x1, y1 of its centre."""
     guesses: tuple[Pose, ...] = ()
     """Poses to try, whatever the search finds."""
+
+
+class _Peak(NamedTuple):
+    votes: float
+    radius: float
+    heading: int
+    x: float
+    y: float
 
 
 def spread_out(points: np.ndarray, most: int, least_distance: float = 0) -> np.ndarray:
@@ -136,41 +150,56 @@ class PoseSearch:
         return searches
 
     def find(self, octaves: Octaves, region: Region, most: int) -> list[tuple[float, Pose]]:
-        """The poses with the most votes, each after its votes: best first, no two alike."""
-        peaks = np.concatenate([self._scan(octaves, radius, region.bounds) for radius in region.radii])
-        peaks = peaks[np.argsort(-peaks[:, 0], kind="stable")]
-        matrices = self.headings[peaks[:, 2].astype(int)] * peaks[:, 1, None, None]
-        poses: list[tuple[float, Pose]] = []
-        while len(peaks) and len(poses) < most:
-            poses.append((peaks[0, 0], Pose(matrices[0], peaks[0, 3:])))
-            # The mean square distance between two poses' points.
-            squares = ((matrices - matrices[0]) ** 2).sum(axis=(1, 2)) / 2 + ((peaks - peaks[0])[:, 3:] ** 2).sum(
-                axis=1
-            )
-            apart = squares > (DISTINCT * peaks[0, 1]) ** 2
-            peaks, matrices = peaks[apart], matrices[apart]
-        return poses
+        """The best poses, each after its votes, best first and no two alike."""
+        peaks = [peak for radius in region.radii.tolist() for peak in self._scan(octaves, radius, region.bounds)]
+        kept: list[_Peak] = []
+        for peak in sorted(peaks, reverse=True):
+            if len(kept) == most or (kept and peak.votes < CONTENDER * kept[0].votes):
+                break
+            if not any(self._alike(peak, other) for other in kept):
+                kept.append(peak)
+        return [(votes, Pose(self.headings[turn] * radius, np.array([x, y]))) for votes, radius, turn, x, y in kept]
 
-    def _scan(self, octaves: Octaves, radius: float, bounds: np.ndarray) -> np.ndarray:
-        """Rows of votes, radius, heading, x and y: the best centre of each tile at each heading."""
-        cell, reach = CELL * radius / RADIUS, int(np.abs(self.offsets).max()) + 1
-        counts = ((bounds[2:] - bounds[:2]) // cell + 1).astype(int)
-        # Parts are sought up to `reach` cells beyond the centres, but not beyond the image.
-        lowest = -np.clip(bounds[:2] // cell, 0, reach).astype(int)
-        highest = counts + np.clip((octaves.size - bounds[2:]) // cell, 0, reach).astype(int)
-        peaks, each = [], np.arange(len(self.headings))
-        for first in np.mgrid[: counts[0] : TILE, : counts[1] : TILE].reshape(2, -1).T:
-            last = np.minimum(first + TILE, counts)
-            low, high = np.maximum(first - reach, lowest), np.minimum(last + reach, highest)
-            width, height = -(-(high[0] - low[0]) // 8) * 8, high[1] - low[1]
-            centre = bounds[:2] + (low + np.array([width, height]) / 2) * cell
-            canvas = octaves.cut(centre[None], np.eye(2) * cell / CELL, CELL * width + BORDER, CELL * height + BORDER)
-            votes = np.empty((len(each), height, width), np.float32)
+    def _alike(self, first: _Peak, second: _Peak) -> bool:
+        """By the mean square distance between the two poses' points."""
+        overlap = first.radius * second.radius * self._cosines[first.heading][second.heading]
+        square = (
+            first.radius**2 + second.radius**2 - 2 * overlap + (first.x - second.x) ** 2 + (first.y - second.y) ** 2
+        )
+        return square <= (DISTINCT * second.radius) ** 2
+
+    def _scan(self, octaves: Octaves, radius: float, bounds: np.ndarray) -> Iterator[_Peak]:
+        """The best centre of each tile at each heading."""
+        cell, (x0, y0, x1, y1), (width, height) = CELL * radius / RADIUS, bounds.tolist(), octaves.size.tolist()
+        steps = turning(0, cell / CELL)
+        for (down, top, rows), (across, left, columns) in itertools.product(
+            self._strips(y0, y1, height, cell), self._strips(x0, x1, width, cell)
+        ):
+            columns += -columns % 8
+            centre = np.array([[x0 + (left + columns / 2) * cell, y0 + (top + rows / 2) * cell]])
+            canvas = octaves.cut(centre, steps, CELL * columns + BORDER, CELL * rows + BORDER)
+            votes = np.empty((len(self.headings), rows, columns), np.float32)
             ext.jets.vote(patch_jets(canvas)[0], self.templates, self.offsets, self.ceilings, SLIP, votes)
-            (left, top), (right, bottom) = first - low, last - low
-            votes = votes[:, top:bottom, left:right].reshape(len(each), -1)
-            best = votes.argmax(axis=1)
-            y, x = np.divmod(best, right - left)
-            x, y = bounds[0] + (first[0] + x) * cell, bounds[1] + (first[1] + y) * cell
-            peaks.append(np.array([votes[each, best], np.full(len(each), radius), each, x, y]).T)
-        return np.concatenate(peaks)
+            votes = votes[:, down.start - top : down.stop - top, across.start - left : across.stop - left]
+            for heading, own in enumerate(votes):
+                y, x = divmod(int(own.argmax()), own.shape[1])
+                yield _Peak(
+                    own.item(y, x), radius, heading, x0 + (across.start + x) * cell, y0 + (down.start + y) * cell
+                )
+
+    def _strips(self, low: float, high: float, length: int, cell: float) -> Iterator[tuple[slice, int, int]]:
+        """Along one axis, in cells from `low`: a tile's centres, then the first and count of the cells to score."""
+        count = int((high - low) / cell) + 1
+        # Parts are sought beyond the centres, but not beyond the image.
+        lowest, highest = -max(int(low / cell), 0), count + max(int((length - high) / cell), 0)
+        for centres in chunks(count, TILE):
+            first = max(centres.start - self._reach, lowest)
+            yield centres, first, min(centres.stop + self._reach, highest) - first
+
+    @cached_property
+    def _reach(self) -> int:
+        return int(np.abs(self.offsets).max()) + 1
+
+    @cached_property
+    def _cosines(self) -> list[list[float]]:
+        return (np.einsum("aij,bij->ab", self.headings, self.headings) / 2).tolist()

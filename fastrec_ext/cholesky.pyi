@@ -1,0 +1,3 @@
+import numpy as np
+
+def solve(sposv: object, matrix: np.ndarray, vector: np.ndarray) -> bool: ...
