@@ -47,8 +47,8 @@ NUMBERS = (
     math.inf,
     math.nan,
 )
-JSON_VALUES = (*NUMBERS, 10**400, None, True, "", "auto", [], {}, [[]], {"$array": "model"})
-DTYPES = (bool, np.uint8, np.int16, np.int32, np.int64, np.float16, np.float32, np.float64)
+JSON_VALUES = [*NUMBERS, 10**400, None, True, "", "auto", [], {}, [[]], {"$array": "model"}]
+DTYPES = [bool, np.uint8, np.int16, np.int32, np.int64, np.float16, np.float32, np.float64]
 
 
 def fit(kind: str):
@@ -63,6 +63,7 @@ def fit(kind: str):
 
 def saved(kind: str) -> tuple[dict[str, str], dict[str, np.ndarray]]:
     fit(kind).save(PATH)
+    fastrec.load(PATH)  # if the unedited file were refused, every edit would be too, and nothing would be tested
     with safetensors.safe_open(PATH, "numpy") as file:
         return file.metadata(), safetensors.numpy.load_file(PATH)
 
@@ -128,5 +129,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     MODELS = [saved(kind) for kind in KINDS]
     Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
-    atheris.Setup(sys.argv, load_and_predict)
+    # Full-length inputs from the start: a short one runs out of choices, and would always edit the first entry.
+    for seed in range(200):
+        Path(sys.argv[1], f"seed-{seed}").write_bytes(np.random.default_rng(seed).bytes(32))
+    atheris.Setup([*sys.argv, "-max_len=32"], load_and_predict)
     atheris.Fuzz()
