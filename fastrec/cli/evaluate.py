@@ -66,7 +66,7 @@ def evaluate(
     model = load_image_model(model_path)
     data = usable_part(reading.read_with_images(annotations), kind_of(model), annotations)
     order = _landmark_order(model, data, annotations)
-    classes = [] if kind_of(model) == "landmarks" else _class_names(model, data, annotations)
+    classes = [] if kind_of(model) == "landmarks" else _align_classes(model, data, annotations)
 
     records = [record._replace(image=record.image.absolute()) for record in data.records()]
     cases = []
@@ -90,7 +90,7 @@ def evaluate(
             charts += [error_chart(errors), landmark_error_chart(errors, landmark_names_of(model))]
     if report:
         check_output(report, overwrite)
-        _write_report(report, facts, charts, cases, classes, min_score, thumbnails)
+        _write_report(report, facts | {"model": model_path.name}, charts, cases, classes, min_score, thumbnails)
     return facts | {"report": report, "time": Seconds(time.perf_counter() - started)}
 
 
@@ -104,13 +104,14 @@ def _landmark_order(model: Any, data: Annotations, path: Path) -> list[int] | No
     return [theirs.index(name) for name in names] if set(names) == set(theirs) else list(range(len(names)))
 
 
-def _class_names(model: Any, data: Annotations, path: Path) -> list[str]:
-    """What the file calls each of the model's classes."""
-    theirs = sorted({label for labels in data.labels or [] for label in labels.tolist()})
-    if not any(map(len, data.boxes or [])):
+def _align_classes(model: Any, data: Annotations, path: Path) -> list[str]:
+    """What the file calls each of the model's classes. If either has no labels, all objects become one class."""
+    if not data.boxes or not any(map(len, data.boxes)):
         raise ValueError(f"{path} has no objects, so there is nothing to score")
-    if classes_of(model) == [0] and len(theirs) == 1:  # it was trained without labels
-        return theirs
+    if data.labels is None or classes_of(model) == [0]:
+        data.labels = [np.full(len(boxes), "object") for boxes in data.boxes]
+        return ["object"] * len(classes_of(model))
+    theirs = sorted({label for labels in data.labels for label in labels.tolist()})
     ours = list(map(str, classes_of(model)))
     if unknown := [label for label in theirs if label not in ours]:
         problem = f"{path} has classes that the model does not know: {', '.join(unknown)}; it knows {', '.join(ours)}"
@@ -167,7 +168,7 @@ def _score_boxes(
     ignore = [case.record.ignore for case in cases]
     charts += [precision_recall_chart(truth, found, iou, ignore), threshold_chart(truth, found, iou, ignore)]
     facts = scoring.box_facts(truth, found, ignore, min_score, iou)
-    return facts | {"class_accuracy": scoring.class_accuracy(truth, pairs) if len(classes) > 1 else None}
+    return facts | {"class_accuracy": scoring.class_accuracy(truth, pairs) if len(set(classes)) > 1 else None}
 
 
 def _write_report(

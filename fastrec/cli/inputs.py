@@ -93,9 +93,7 @@ def _sources(argument: Path, reading: Reading, leave_out: Path | None) -> list[S
     except io.AnnotationError as error:
         if not is_plain_folder:
             raise
-        raise ValueError(
-            f"there are no images in or below {argument}, and it gives no list of them: {error}"
-        ) from error
+        raise ValueError(f"{error}, and there are no images in it or below it") from error
     return list(map(Source, map(os.path.abspath, data.images), data.ids, data.scales))
 
 

@@ -56,6 +56,8 @@ def predict(
 ) -> Facts:
     started = time.perf_counter()
     check_distinct(model=job.model, output=job.output, report=job.report, drawings=job.drawings)
+    for argument in arguments:  # a list that became the results would lose the images that were skipped
+        check_distinct(input=argument, output=job.output, report=job.report)
     sources = list_sources(arguments, reading, job.drawings)
     journal = Journal(job.output)
     if resume and not overwrite and job.output.is_file() and not journal.path.exists():
@@ -121,6 +123,7 @@ def _already_finished(job: Job, sources: Sequence[Source]) -> Facts:
     if absent or listed != {os.path.realpath(source.path) for source in sources}:
         why = f"it did not write {absent[0]}" if absent else "its images are not these"
         raise FileExistsError(f"{job.output} is from a finished job, and {why}; pass --overwrite to start again")
+    complain("note", f"{job.output} already lists these images and was left as it is; --overwrite makes it anew")
     return {"images": len(sources), "done_before": len(sources), "skipped": {}, "output": job.output}
 
 
@@ -183,7 +186,9 @@ def _write_outputs(
         check_output(path, journal.may_replace(path))
     if job.report:
         paths = list(dict.fromkeys(source.path for source in done))
-        about = {"model": job.model.name, **facts}
+        # A report gets passed on, so it does not say where on this computer the files are.
+        skipped = [os.path.basename(path) for path in facts["skipped"]]
+        about = {"model": job.model.name, **facts, "skipped": skipped or None}
         write_review(
             job.report, about, model, paths, lambda path: unpack(journal[path]["result"]), job.min_score, thumbnails
         )

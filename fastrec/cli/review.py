@@ -78,7 +78,7 @@ def _charts(
     for result in results:
         if isinstance(result, Detections):
             for label, score in zip(result.labels.tolist(), result.scores, strict=True):
-                scores[label].append(score)
+                scores.setdefault(label, array("f")).append(score)  # it may be the label of rejected objects
         for match in matches_of(above(result, min_score)):
             spread += np.hypot(*match.std.T)
             counts += placed_in(match)

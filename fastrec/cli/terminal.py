@@ -79,14 +79,19 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False, refresh_per_second=5) as bar:
+    with Progress(
+        console=Console(stderr=True, soft_wrap=True), transient=True, redirect_stdout=False, refresh_per_second=5
+    ) as bar:
         task = bar.add_task("starting", total=1)
         yield lambda stage, fraction: bar.update(task, description=stage, completed=fraction)
 
 
 def _text(value: Any) -> str:
     if isinstance(value, list | dict):
-        return ", ".join(map(str, value)) or "none"
+        names = list(map(str, value))
+        if len(names) > 3 and any(names == [str(first + i) for i in range(len(names))] for first in (0, 1)):
+            return f"{names[0]} to {names[-1]}"
+        return ", ".join(names) or "none"
     return "not measured" if isinstance(value, float) and math.isnan(value) else str(value)
 
 

@@ -1,6 +1,7 @@
 """`fastrec train`."""
 
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,12 @@ def train(kind: str, annotations: Path, reading: Reading, output: Path, overwrit
     check_output(output, overwrite)
     model = _untrained(kind, {name: value for name, value in settings.items() if value is not None})
     data = usable_part(reading.read_with_images(annotations), kind, annotations)
+    counts = [record.n_objects for record in data.records()]
+    if kind == "landmarks" and max(counts) > 1:
+        warnings.warn(
+            "some images have several objects, but this model will place one in each new image; a recognizer finds all",
+            stacklevel=2,
+        )
     with progress_bar() as progress:
         if kind == "landmarks":
             model.fit(data.images, data.landmarks, data.landmark_names, progress, data.boxes)
@@ -34,7 +41,7 @@ def train(kind: str, annotations: Path, reading: Reading, output: Path, overwrit
     return {
         "model": output,
         "images": len(data),
-        "objects": sum(record.n_objects for record in data.records()),
+        "objects": sum(counts),
         "time": Seconds(time.perf_counter() - started),
         **model_facts(model),
         "possibly_mislabelled": {names[index]: reason for index, reason in model.suspects_.items()},

@@ -17,7 +17,7 @@ SMOOTH_PIXELS = 1_000_000
 MAX_OVERSAMPLING = 3
 # Lines and text keep their size up to a picture this wide, and then grow with it.
 PLAIN_SIDE = 700
-LINE_WIDTH, DOT_RADIUS, TEXT_SIZE = 2.0, 1.9, 12.0
+LINE_WIDTH, DOT_RADIUS, TEXT_SIZE = 2.0, 2.4, 12.0
 GLOW = ((0, 0, 0), (130, 20, 110), (235, 80, 40), (255, 200, 40), (255, 255, 235))
 GLOW_GROUND = 0.42
 # Pillow's own font has ASCII only. These come with Linux, macOS and Windows.
@@ -110,9 +110,12 @@ class _Pen:
         self.draw.line(path, line.colour, width, "curve")
 
     def dots(self, dots: Dots) -> None:
-        radius = round((DOT_RADIUS + 0.5) * self.unit)
-        for x, y in self.place(dots.points):
-            self.draw.ellipse((x - radius, y - radius, x + radius, y + radius), dots.colour, INK, round(self.unit / 2))
+        points = self.place(dots.points)
+        # Dots shrink where they crowd, as along the outline of a small face.
+        spacing = np.median(np.linalg.norm(np.diff(points, axis=0), axis=1)) if len(points) > 1 else np.inf
+        radius = round(np.clip(spacing / 3, self.unit, DOT_RADIUS * self.unit))
+        for x, y in points:
+            self.draw.ellipse((x - radius, y - radius, x + radius, y + radius), dots.colour, INK, round(radius / 5))
 
     def tag(self, tag: Tag) -> None:
         text = " ".join(tag.text.split())

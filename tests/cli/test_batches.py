@@ -30,10 +30,10 @@ def expected(run):
     return Path("expected.csv").read_text()
 
 
-def wait_for_results(count):
+def wait_for_results(count, running):
     deadline = time.monotonic() + 120
     while not JOURNAL.exists() or JOURNAL.read_bytes().count(b'"key"') < count:
-        assert time.monotonic() < deadline
+        assert running() and time.monotonic() < deadline
         time.sleep(0.002)
 
 
@@ -59,7 +59,7 @@ def test_a_signal_loses_and_doubles_nothing(run, name):
     # Python ignores Ctrl-C if it was started in the background.
     code = "import signal, runpy; signal.signal(2, signal.default_int_handler); runpy.run_module('fastrec')"
     with subprocess.Popen([sys.executable, "-c", code, *COMMAND.split()], stderr=subprocess.PIPE) as child:
-        wait_for_results(5)
+        wait_for_results(5, lambda: child.poll() is None)
         child.send_signal(getattr(signal, name))
         assert b"Traceback" not in child.communicate(timeout=60)[1]
     assert child.returncode == {"SIGINT": 130, "SIGKILL": -9}[name] and not Path("out.csv").exists()
@@ -150,10 +150,10 @@ def test_a_cluster_finishes_although_its_workers_are_killed(run, cluster):
     psutil = pytest.importorskip("psutil")
     add_images(80)
     workers = [psutil.Process(nanny.pid) for nanny in cluster.workers.values()]
-    in_mid_job = []
+    in_mid_job, ended = [], threading.Event()
 
     def kill_them():
-        wait_for_results(10)
+        wait_for_results(10, lambda: not ended.is_set())
         for worker in workers:
             worker.kill()
         in_mid_job.append(not Path("out.csv").exists())
@@ -161,6 +161,7 @@ def test_a_cluster_finishes_although_its_workers_are_killed(run, cluster):
     killer = threading.Thread(target=kill_them)
     killer.start()
     outcome = run(COMMAND, "--scheduler", cluster.scheduler_address)
+    ended.set()
     killer.join()
     assert outcome.status == 0 and in_mid_job == [True]
     assert Path("out.csv").read_text() == expected(run)

@@ -58,7 +58,7 @@ def test_a_stated_direction_is_obeyed_but_a_wrong_one_is_pointed_out(run):
 
 
 def test_evaluate_gives_the_librarys_scores(run):
-    model, scenes = trained.recognizer(), trained.new_scenes()
+    model, scenes = fastrec.load("recognizer.fastrec"), trained.new_scenes()
     truth = [
         fastrec.Detections(boxes, labels=labels) for boxes, labels in zip(scenes.boxes, scenes.labels, strict=True)
     ]
@@ -79,6 +79,13 @@ def test_evaluate_counts_missed_and_false_objects_but_not_ignored_ones(run):
     for name, false in (("moved.json", 1), ("ignored.json", 0)):
         after = run("evaluate recognizer.fastrec --json", name).facts
         assert (after["missed"] - before["missed"], after["false"] - before["false"]) == (1, false)
+
+
+def test_evaluate_takes_boxes_without_labels(run):
+    data = io.read_annotations("new.json")
+    io.write_annotations(io.Annotations(data.images, data.boxes), "plain.xml")
+    facts = run("evaluate recognizer.fastrec plain.xml --json --report report.html").facts
+    assert facts["recall"] > 0.6 and facts["class_accuracy"] is None
 
 
 def test_evaluate_pairs_landmarks_by_name(run):
@@ -149,6 +156,7 @@ def test_an_existing_file_is_kept(run, command, kept):
         ("predict detector.fastrec new -o out.csv --jobs 0", "--jobs"),
         ("predict detector.fastrec new -o out.csv --min-score 2", "--min-score"),
         ("predict detector.fastrec new -o out.csv --report out.csv", "both"),
+        ("predict detector.fastrec new.json -o new.json --overwrite", "both"),
         ("info new/0.png", "0.png"),
     ],
 )

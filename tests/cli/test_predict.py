@@ -38,7 +38,7 @@ def test_results_are_the_librarys(run, output):
     assert [path.name for path in data.images] == [*(f"{index}.png" for index in range(6)), "blank.png"]
     assert len(data.boxes[6]) == 0 and not Path(f"{output}.partial").exists()
     for image, record in zip(trained.new_scenes().images, data.records(), strict=False):
-        found = trained.recognizer().recognize(image)
+        found = fastrec.load("recognizer.fastrec").recognize(image)
         assert record.labels.tolist() == found.labels.tolist()
         for name in ("boxes", "scores", "probabilities"):
             np.testing.assert_allclose(getattr(record, name), getattr(found, name), atol=2e-3)
