@@ -72,6 +72,21 @@ cdef inline double place(
     return mass * scale
 
 
+cdef inline double chance_of_seen(Grid grid, double floor, Vector point) noexcept nogil:
+    """The grid's share of the likelihood at a point. Only the four nearest rows of cells count."""
+    cdef Symmetric precision = Symmetric(1 / blur(grid), 0, 1 / blur(grid))
+    cdef double middle = (point.y - grid.corner.y) / grid.step, seen
+    cdef Py_ssize_t row, block
+    cdef f32x8 total = f_set(0)
+    if not -1 < middle < grid.side:
+        return 0
+    for row in range(max(<Py_ssize_t>middle - 1, 0), min(<Py_ssize_t>middle + 3, grid.side)):
+        for block in range(grid.side // 8):
+            total = f_add(total, weigh_cells(grid, point, precision, row, 8 * block))
+    seen = f_sum(total) * cell_scale(grid, precision)
+    return seen / (seen + floor) if seen > 0 else 0
+
+
 def advance(
     const float[:, :, ::1] values, const double[:, ::1] frames, const double[::1] floors,
     const double[:, ::1] stand_ins, const int64_t[::1] order, const double[::1] mean, const double[:, ::1] root,
@@ -120,7 +135,7 @@ def advance(
                 particle[x] = (point.x - expected.x) / a
                 particle[x + 1] = (point.y - expected.y - b * particle[x]) / c
                 particle[2 * k + x], particle[2 * k + x + 1] = point.x, point.y
-                particle[4 * k + turn] = seen / (seen + floors[i]) if seen > 0 else 0
+                particle[4 * k + turn] = chance_of_seen(grid, floors[i], point)
             summary = normalise(&log_weights[0], &weights[0], n)
             log_evidence += summary.log_total
             if log_evidence != log_evidence:

@@ -12,6 +12,8 @@ from fastrec.landmarks.sampler import Particles
 
 # Spread is scaled until ellipses of this probability hold this share of the held-out points.
 COVERAGE = 0.9
+# The folds share their calibration, and new images differ more than held-out ones, so a little more must be held.
+ALLOWANCE = 0.015
 # A landmark's scale is drawn towards that shared by all, with the weight of this many objects.
 SHARED_WEIGHT = 20
 # A few dozen examples cannot justify odds beyond exp(this) for a typical object.
@@ -42,9 +44,10 @@ class Confidence:
         counts = (~np.isnan(distances)).sum(axis=0)
         stretch = np.ones(distances.shape[1])
         if counts.any():
+            level = min(COVERAGE + ALLOWANCE + 0.5 / counts.max(), 0.97)  # few objects understate the tail
             logs = np.log(distances + 0.05)
             own = np.exp(np.nansum(logs - np.nanmean(logs), axis=0) / (counts + SHARED_WEIGHT))
-            scale = np.nanquantile(distances / own, COVERAGE) / (-2 * math.log(1 - COVERAGE))
+            scale = np.nanquantile(distances / own, level) / (-2 * math.log(1 - COVERAGE))
             stretch = np.sqrt(own * scale).clip(0.3, 30)
         low = float(np.mean(absent))
         gap = max(SHOWN * (float(np.median(present)) - low), 0.1)

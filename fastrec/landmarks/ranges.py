@@ -11,10 +11,10 @@ from fastrec.landmarks.patches import Pose, turning
 from fastrec.landmarks.search import HEADING_STEP, SIZE_STEP, Region
 
 # Margins on the training range. Scouting adds more: it recovers a pose that is off by a whole step.
-SIZE_MARGIN = 1.15
-HEADING_MARGIN, HEADING_GROWTH = math.radians(6), 1.25
-# An object seen turned this far each way has no upright, so every heading is searched.
-FREELY_TURNING = math.radians(50)
+SIZE_MARGIN = 1.12
+HEADING_MARGIN = math.radians(6)
+# An object that may turn this far each way has no upright, so every heading is searched.
+FREELY_TURNING = math.radians(65)
 # Below this radius, in pixels, there is nothing to see.
 LEAST_RADIUS = 2.0
 # With no training boxes, the landmarks are taken to span this much of a box's diagonal ...
@@ -35,7 +35,8 @@ def choose_headings(poses: Alignment, rotation: float | str, mirror: bool) -> np
         arcs += [(*_arc(poses.angles[poses.reflected]), True)] if poses.reflected.any() else []
     headings: list[np.ndarray] = []
     for middle, half, mirrored in arcs:
-        grown = math.pi if half > FREELY_TURNING else half * HEADING_GROWTH
+        grown = half * _growth(len(poses.offsets))
+        grown = math.pi if grown > FREELY_TURNING else grown
         half = min(max(grown, half + least) + HEADING_MARGIN, math.pi)
         n = math.ceil(2 * half / HEADING_STEP - 1e-9)
         for angle in middle + half * ((2 * np.arange(n) + 1) / n - 1):
@@ -43,6 +44,11 @@ def choose_headings(poses: Alignment, rotation: float | str, mirror: bool) -> np
             if all((heading * other).sum() / 2 < math.cos(0.45 * HEADING_STEP) for other in headings):
                 headings.append(heading)
     return np.array(headings)
+
+
+def _growth(n_objects: int) -> float:
+    """By how much a range is widened: the fewer the objects, the less of it they have shown."""
+    return 1.1 + 4 / n_objects
 
 
 def _arc(angles: np.ndarray) -> tuple[float, float]:
@@ -73,7 +79,8 @@ class Sizes:
         if boxes is None:
             turned = poses.mean @ headings.transpose(0, 2, 1)
             spans = np.ptp(turned, axis=1)
-            in_box = _span(1 / np.hypot(*spans.T), 1) * BOX_FILL
+            diagonals = np.hypot(*spans.T)
+            in_box = BOX_FILL / np.array([diagonals.max(), diagonals.min()])
             shifts = -(turned.max(axis=1) + turned.min(axis=1)) / 2 / spans.max(axis=1, keepdims=True)
             slack = BOX_SHIFT
         else:
@@ -121,6 +128,8 @@ def near_known(region: Region, known: np.ndarray, mean: np.ndarray, mirror: bool
 
 
 def _span(values: np.ndarray, margin: float) -> np.ndarray:
+    """The range of some positive values, grown on a log scale (by a factor of 1.5 at most) and with a margin."""
+    margin *= min((values.max() / values.min()) ** ((_growth(len(values)) - 1) / 2), 1.5)
     return np.array([values.min() / margin, values.max() * margin])
 
 
