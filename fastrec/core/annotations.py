@@ -19,7 +19,7 @@ def as_objects(boxes: Any, labels: Any, ignore: Any, names: Sequence[str]) -> tu
     (see `image_name`). Without labels every object is class 0. Boxes of zero area are kept.
     """
     boxes, labels, ignore = (
-        _one_per_image(values, what, len(names))
+        one_per_image(values, what, len(names))
         for values, what in ((boxes, "boxes"), (labels, "labels"), (ignore, "ignore"))
     )
     objects = [_objects(*entry) for entry in zip(boxes, labels, names, strict=True)]
@@ -50,7 +50,7 @@ def as_boxes(values: Any, what: str) -> np.ndarray:
     return boxes
 
 
-def _one_per_image(values: Any, what: str, n_images: int) -> list[Any]:
+def one_per_image(values: Any, what: str, n_images: int) -> list[Any]:
     if values is None:
         return [None] * n_images
     if isinstance(values, str | Detections) or not hasattr(values, "__iter__"):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import gammainc
 
 from fastrec.core.boxes import sizes
 from fastrec.core.detections import Detections
@@ -18,6 +19,7 @@ FEW_OBJECTS = 10
 TINY_SIZE = 14
 # An unmatched detection this sure is more likely an object that nobody labelled.
 SURE = 0.9
+SURPRISING = 0.03
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Assessment:
     average_precision: float
     image_errors: np.ndarray
     suspects: dict[int, str]
+    found: list[Detections]
+    """For each image, what was found in it while it was held out."""
     untested: np.ndarray
     """Classes with too few examples to hold any out."""
     trouble: str | None
@@ -40,7 +44,13 @@ def assess(
     for scene, each in zip(scenes, outcomes, strict=True):
         hit, scores, n = each.matches >= 0, each.found.scores, len(scene.own)
         false = scores[~hit]
-        counts[scene.image] += n, (scores[hit] >= 0.5).sum(), (false >= 0.5).sum(), (false >= SURE).sum(), n - (scores[hit] > 0.05).sum()
+        counts[scene.image] += (
+            n,
+            (scores[hit] >= 0.5).sum(),
+            (false >= 0.5).sum(),
+            (false >= SURE).sum(),
+            n - (scores[hit] > 0.05).sum(),
+        )
     n_objects, n_hits, n_false = counts[:, :3].sum(axis=0)
     precision, recall = n_hits / max(n_hits + n_false, 1), n_hits / max(n_objects, 1)
     errors = np.full(n_images, np.nan)
@@ -51,13 +61,24 @@ def assess(
 
     suspects = {}
     if min(precision, recall) >= POOR:  # a poor model would accuse every image
-        for image in np.flatnonzero(counts[:, 3:].any(axis=1)).tolist():
+        # An image stands out if it has far more of these faults than its number of objects would explain.
+        faults = counts[:, 3:].sum(axis=1)
+        expected = (counts[:, 0] + 1) * np.minimum(faults, 1).sum() / (counts[:, 0] + 1)[seen].sum()
+        surprise = np.where(faults > 0, gammainc(np.maximum(faults, 1), expected), 1)  # the Poisson tail
+        for image in np.argsort(surprise, kind="stable")[: (surprise < SURPRISING).sum()].tolist():
             unlabelled, unlike = counts[image, 3:].astype(int)
             reasons = [f"{unlabelled} likely object(s) have no box"] * bool(unlabelled)
             suspects[image] = "; ".join(reasons + [f"{unlike} box(es) look unlike the others"] * bool(unlike))
+    pieces: list[list[tuple[np.ndarray, ...]]] = [
+        [(np.empty((0, 4)), np.empty(0), np.empty(0, int))] for _ in range(n_images)
+    ]
+    for scene, each in zip(scenes, outcomes, strict=True):
+        pieces[scene.image].append((each.found.boxes + scene.origin, each.found.scores, each.found.labels))
+    found = [Detections(*map(np.concatenate, zip(*own, strict=True))) for own in pieces]
+    found = [each[np.argsort(-each.scores, kind="stable")] for each in found]
     untested = np.unique(objects.classes[objects.folds < 0])
     trouble = _likely_reason(objects, n_classes, precision, recall) if min(precision, recall) < POOR else None
-    return Assessment(float(precision), float(recall), mean_precision, errors, suspects, untested, trouble)
+    return Assessment(float(precision), float(recall), mean_precision, errors, suspects, found, untested, trouble)
 
 
 def _likely_reason(objects: Objects, n_classes: int, precision: float, recall: float) -> str:

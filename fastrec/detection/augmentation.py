@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastrec.features.pyramid import COLOUR_CHANNELS, CONTRAST_CHANNEL, POLARITY_CHANNELS, NO_COLOUR
+from fastrec.features.pyramid import COLOUR_CHANNELS, CONTRAST_CHANNEL, NO_COLOUR
 
 # Even upright objects lean a little.
 LEAST_ROTATION = 6.0
@@ -14,7 +14,6 @@ CLUTTERED_SHARE = 0.25
 HIDDEN_SHARE = 0.2
 MOST_HIDDEN = 0.4
 SURROUNDED_SHARE = 0.8
-INVERTED_SHARE = 0.0
 
 
 @dataclass(frozen=True)
@@ -27,8 +26,8 @@ class Augmentation:
         """(n, 2, 2) random rotations, flipped half the time if objects may be mirrored."""
         angles = np.radians(max(self.rotation, LEAST_ROTATION)) * random.uniform(-1, 1, n)
         # A box is only known exactly after quarter turns, and those also sample fastest.
-        quarters = np.trunc(angles / (np.pi / 2) * 1.99) if self.rotation >= 90 else np.zeros(n)
-        quarters = random.integers(4, size=n) if self.rotation >= 180 else np.clip(quarters, -1, 1)
+        most = int(self.rotation // 90)
+        quarters = random.integers(-most, min(most, 1) + 1, n)
         angles = np.where(random.random(n) < (0.15 if self.rotation > 20 else 0.5), quarters * np.pi / 2, angles)
         return turn_matrices(angles, self.mirror & (random.random(n) < 0.5))
 
@@ -36,14 +35,16 @@ class Augmentation:
         frames[:, 6] = np.exp(CONTRAST_SPREAD * random.standard_normal(len(frames)))
         return frames
 
-    def spoil(self, cells: np.ndarray, outside: np.ndarray, background: np.ndarray, random: np.random.Generator, hide: bool) -> None:
+    def spoil(
+        self, cells: np.ndarray, outside: np.ndarray, background: np.ndarray, random: np.random.Generator, hide: bool
+    ) -> None:
         """Change (n, rows, channels, columns) grids in place, using pieces of `background` grids of that shape."""
         n, rows, _, columns = cells.shape
         # A reflection beyond the image's edge would give away where a tight crop's object ends.
         framed = np.flatnonzero(outside.any(axis=(1, 2, 3)) & (random.random(n) < SURROUNDED_SHARE))
-        cells[framed] = np.where(outside[framed], background[random.integers(len(background), size=len(framed))], cells[framed])
-        inverted = random.random(n) < INVERTED_SHARE
-        cells[inverted, :, POLARITY_CHANNELS] = 255 - cells[inverted, :, POLARITY_CHANNELS]
+        cells[framed] = np.where(
+            outside[framed], background[random.integers(len(background), size=len(framed))], cells[framed]
+        )
         cluttered = np.flatnonzero(random.random(n) < CLUTTERED_SHARE)
         own, donors = cells[cluttered], background[random.integers(len(background), size=len(cluttered))]
         # Clutter shows where the picture is plain, as it would behind an object photographed on a clean ground.

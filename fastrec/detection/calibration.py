@@ -47,7 +47,9 @@ class Calibration:
         return cls(typical, weights, state.array("biases", np.float64, (n_classes,), -1e3, 1e3))
 
 
-def fit_weights(evidence: np.ndarray, classes: np.ndarray, hits: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+def fit_weights(
+    evidence: np.ndarray, classes: np.ndarray, hits: np.ndarray, n_classes: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Logistic regression with weights that cannot be negative, and a prior that decides where the data do not."""
     from scipy.optimize import minimize
     from scipy.special import expit

@@ -52,7 +52,8 @@ class HoughForestDetector(Saveable, BaseEstimator):
     mirror_ : whether mirror images count as the same class.
     precision_, recall_, average_precision_ : estimated on held-out training images, the first two at a score of 0.5.
     image_errors_ : (n_images,) missed plus false objects in each training image while it was held out, or NaN.
-    suspects_ : for training images that look mislabelled, their index and the reason.
+    suspects_ : for training images that look mislabelled, their index and the reason, worst first.
+    held_out_ : for each training image, the Detections in it while it was held out. It is not saved.
     """
 
     def __init__(
@@ -98,14 +99,19 @@ class HoughForestDetector(Saveable, BaseEstimator):
         limits = self.min_size, self.max_size
         options = Options(float(self.rotation), mirror, limits, self.inference == "map", bool(self.second_look))
         seed = self.random_state
-        random = np.random.default_rng(seed if isinstance(seed, np.random.Generator) else check_random_state(seed).randint(2**31))
+        random = np.random.default_rng(
+            seed if isinstance(seed, np.random.Generator) else check_random_state(seed).randint(2**31)
+        )
         self.model_, found, self.mirror_ = train(data, options, random, self.n_jobs, progress or (lambda *_: None))
         self.classes_, self.size_ranges_ = classes, self.model_.geometry.ranges
         self.precision_, self.recall_, self.average_precision_ = found.precision, found.recall, found.average_precision
         self.image_errors_, self.suspects_ = found.image_errors, found.suspects
+        self.held_out_ = [Detections(each.boxes, each.scores, classes[each.labels]) for each in found.found]
         if len(found.untested):
             names = ", ".join(map(repr, classes[found.untested].tolist()))
-            warnings.warn(f"class {names} has too few examples to hold any out, so its scores are too hopeful", stacklevel=3)
+            warnings.warn(
+                f"class {names} has too few examples to hold any out, so its scores are too hopeful", stacklevel=3
+            )
         if found.trouble:
             figures = f"precision {found.precision:.2f} and recall {found.recall:.2f} on held-out images"
             warnings.warn(f"the detector is poor, with {figures}: {found.trouble}", stacklevel=3)
@@ -168,7 +174,9 @@ class HoughForestDetector(Saveable, BaseEstimator):
 
     def _model(self) -> Model:
         if not hasattr(self, "model_"):
-            raise NotFittedError("this HoughForestDetector is not fitted: call `fit`, or open a model with `fastrec.load`")
+            raise NotFittedError(
+                "this HoughForestDetector is not fitted: call `fit`, or open a model with `fastrec.load`"
+            )
         return self.model_
 
     def _check_parameters(self) -> None:
@@ -203,7 +211,9 @@ class HoughForestDetector(Saveable, BaseEstimator):
         self.size_ranges_, self.mirror_ = self.model_.geometry.ranges, state.value("mirror", bool)
         self.image_errors_ = state.array("image_errors", np.float64, (None,), 0, allow_nan=True)
         last = len(self.image_errors_) - 1
-        self.suspects_ = {each.integer("image", 0, last): each.value("reason", str) for each in state.children("suspects")}
+        self.suspects_ = {
+            each.integer("image", 0, last): each.value("reason", str) for each in state.children("suspects")
+        }
         for name in ESTIMATES:
             setattr(self, name, state.number(name.rstrip("_"), 0, 1))
 
@@ -219,9 +229,15 @@ def _training_set(images: Any, boxes: Any, labels: Any, ignore: Any) -> tuple[np
     images = as_image_list(images)
     names = [image_name(image, i) for i, image in enumerate(images)]
     objects, ignored = as_objects(boxes, labels, ignore, names)
-    flat = {name: int(count) for name, found in zip(names, objects, strict=True) if (count := (areas(found.boxes) <= 0).sum())}
+    flat = {
+        name: int(count)
+        for name, found in zip(names, objects, strict=True)
+        if (count := (areas(found.boxes) <= 0).sum())
+    }
     if flat:
-        warnings.warn(f"left out {sum(flat.values())} box(es) of zero area, the first in {next(iter(flat))}", stacklevel=4)
+        warnings.warn(
+            f"left out {sum(flat.values())} box(es) of zero area, the first in {next(iter(flat))}", stacklevel=4
+        )
         objects = [found[areas(found.boxes) > 0] for found in objects]
     if not any(objects):
         raise ValueError(f"there are no objects to learn from: none of the {len(images)} images has a box")
@@ -230,5 +246,8 @@ def _training_set(images: Any, boxes: Any, labels: Any, ignore: Any) -> tuple[np
     classes = np.unique(np.concatenate([found.labels for found in objects if len(found)]))
     if len(classes) > MAX_CLASSES:
         raise ValueError(f"there are {len(classes)} classes, over the limit of {MAX_CLASSES}")
-    indexed = [Detections(found.boxes, labels=np.searchsorted(classes, found.labels.astype(classes.dtype))) for found in objects]
+    indexed = [
+        Detections(found.boxes, labels=np.searchsorted(classes, found.labels.astype(classes.dtype)))
+        for found in objects
+    ]
     return classes, TrainingSet(images, indexed, ignored, len(classes))

@@ -11,8 +11,6 @@ from fastrec.detection.growing import grow
 from fastrec.detection.samples import Patches
 from fastrec.features.pyramid import CHANNELS, COLOUR_CHANNELS
 
-USED = [*range(13)]
-POWER = 2
 BATCHES = (2, 2, 4, 4)
 PATCHES_PER_TREE = 30_000
 """On objects, and as many again of background."""
@@ -80,9 +78,8 @@ def _grow_tree(
     patches: Patches, chosen: np.ndarray, geometry: Geometry, colour: bool, random: np.random.Generator
 ) -> Codebook:
     features = np.arange(N_FEATURES)
-    features = features[np.isin(features // PATCH % CHANNELS, USED)]
-    if not colour:
-        features = features[features // PATCH % CHANNELS < COLOUR_CHANNELS.start]
+    # Contrast, the last channel, is left out: it changes from one photograph to the next.
+    features = features[features // PATCH % CHANNELS < (COLOUR_CHANNELS.stop if colour else COLOUR_CHANNELS.start)]
     classes, offsets = patches.classes[chosen], patches.offsets[chosen]
     members = np.tile(np.arange(len(chosen), dtype=np.int32), (2, 1))
     nodes = np.zeros((len(chosen) // MIN_LEAF * 2 + 1, 7), np.int64)
@@ -117,6 +114,6 @@ def _grow_tree(
         children=np.where(is_leaf, np.arange(n_nodes), child).astype(np.int32),
         features=features[feature].astype(np.uint16),
         thresholds=np.where(is_leaf, 255, threshold).astype(np.uint8),
-        weights=np.where(voting, probability**POWER, 0).astype(np.float32),
+        weights=np.where(voting, probability**2, 0).astype(np.float32),
         ballots=ballots,
     )

@@ -37,17 +37,23 @@ class Outcome:
     """Each one's object, or FALSE."""
 
 
-def true_heights(scenes: Sequence[Scene], proposals: Sequence[Hypotheses], n_classes: int) -> list[np.ndarray]:
-    """For each class, the height of the best hypothesis on each of its objects that has any."""
-    heights, classes = [np.empty(0)], [np.empty(0, int)]
+def true_peaks(
+    scenes: Sequence[Scene], proposals: Sequence[Hypotheses], n_classes: int
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """For each class, the heights of the best hypotheses on its objects, and the objects' size over theirs."""
+    found = [np.empty((0, 3))]
     for scene, hypotheses in zip(scenes, proposals, strict=True):
-        own = scene.own
-        on_it = (iou(scene.boxes[own], hypotheses.boxes) > 0.4) & (scene.classes[own, None] == hypotheses.classes)
-        heights.append((on_it * hypotheses.heights).max(axis=1, initial=0))
-        classes.append(scene.classes[own])
-    height, label = np.concatenate(heights), np.concatenate(classes)
-    fallback = height[height > 0] if height.any() else np.array([4 * FIRST_FLOOR])
-    return [own if len(own := height[(label == c) & (height > 0)]) else fallback for c in range(n_classes)]
+        boxes, classes = scene.boxes[scene.own], scene.classes[scene.own]
+        if len(hypotheses) and len(boxes):
+            heights = (
+                (iou(boxes, hypotheses.boxes) > 0.4) * (classes[:, None] == hypotheses.classes) * hypotheses.heights
+            )
+            growth = np.log(sizes(boxes) / sizes(hypotheses.boxes)[heights.argmax(axis=1)])
+            found.append(np.column_stack([classes, heights.max(axis=1), growth])[heights.any(axis=1)])
+    label, height, log_growth = np.concatenate(found).T
+    fallback = height if len(height) else np.array([4 * FIRST_FLOOR])
+    heights_by_class = [height[label == c] if c in label else fallback for c in range(n_classes)]
+    return heights_by_class, np.exp([log_growth[label == c].sum() / ((label == c).sum() + 2) for c in range(n_classes)])
 
 
 def choose_floors(
@@ -82,7 +88,9 @@ def outcome(model: Model, scene: Scene, hypotheses: Hypotheses) -> Outcome:
     # A hit counts in the piece that holds its object, and a false detection in the piece where it lies.
     counted = np.where(matches == FALSE, scene.holds(centres(found.boxes)), np.isin(matches, scene.own))
     counted &= matches != IGNORED
-    evidence = np.column_stack([model.calibration.evidence(accepted), np.log(np.maximum(chosen.shares, 1e-3)), -chosen.overlaps])
+    evidence = np.column_stack(
+        [model.calibration.evidence(accepted), np.log(np.maximum(chosen.shares, 1e-3)), -chosen.overlaps]
+    )
     return Outcome(found[counted], evidence[counted], matches[counted])
 
 

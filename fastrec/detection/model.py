@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fastrec.core.boxes import centres, extents, from_centres
 from fastrec.core.state import State
 from fastrec.detection.calibration import Calibration
 from fastrec.detection.codebook import Codebook
@@ -25,6 +26,8 @@ class Model:
     codebook: Codebook
     floors: np.ndarray
     """(n_classes,) the least height of a peak that is worth following up."""
+    growth: np.ndarray
+    """(n_classes,) a true box's size over its mode's. A finer level has more voters, which draws modes towards it."""
     verifier: Verifier | None
     calibration: Calibration
     colour: bool
@@ -34,8 +37,11 @@ class Model:
     def propose(self, pyramid: Pyramid, n_jobs: int | None = 1) -> Hypotheses:
         """Steps 1 to 4: features, leaves, votes and the modes of their Parzen estimate."""
         peaks = find_peaks(pyramid, self.geometry, self.codebook, self.floors, n_jobs)
-        modes = merge_into_modes(peaks, self.geometry)
-        return replace(modes, boxes=self._confine(modes.boxes, pyramid))
+        return self.grow(pyramid, merge_into_modes(peaks, self.geometry))
+
+    def grow(self, pyramid: Pyramid, modes: Hypotheses) -> Hypotheses:
+        boxes = from_centres(centres(modes.boxes), extents(modes.boxes) * self.growth[modes.classes, None])
+        return replace(modes, boxes=self._confine(boxes, pyramid))
 
     def verify(self, pyramid: Pyramid, hypotheses: Hypotheses, n_jobs: int | None = 1) -> Hypotheses:
         if self.verifier is None:
@@ -50,13 +56,16 @@ class Model:
         """At least a pixel of each box stays in the image."""
         width, height = pyramid.width, pyramid.height
         beyond = 0 if self.clip else np.inf
-        return np.minimum(np.maximum(boxes, (-beyond, -beyond, 1, 1)), (width - 1, height - 1, width + beyond, height + beyond))
+        return np.minimum(
+            np.maximum(boxes, (-beyond, -beyond, 1, 1)), (width - 1, height - 1, width + beyond, height + beyond)
+        )
 
     def state(self) -> dict[str, Any]:
         return {
             "geometry": self.geometry.state(),
             "codebook": self.codebook.state(),
             "floors": self.floors,
+            "growth": self.growth,
             "verifier": self.verifier and self.verifier.state(),
             "calibration": self.calibration.state(),
             "colour": self.colour,
@@ -70,6 +79,7 @@ class Model:
             geometry,
             Codebook.restore(state.child("codebook"), geometry, n_classes),
             state.array("floors", np.float64, (n_classes,), LEAST_FLOOR, 1e3),
+            state.array("growth", np.float64, (n_classes,), 0.1, 10),
             Verifier.restore(state.child("verifier"), n_classes) if state.has("verifier") else None,
             Calibration.restore(state.child("calibration"), n_classes),
             state.value("colour", bool),

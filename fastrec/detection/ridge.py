@@ -3,124 +3,80 @@
 The normal equations are summed fold by fold, so the model that leaves a fold out costs only one more solve.
 """
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import itertools
+from dataclasses import replace
 
 import numpy as np
 import scipy.linalg
 
-from fastrec.core.boxes import extents
 from fastrec.core.threads import chunks, parallel_map
-from fastrec.detection import windows
-from fastrec.detection.augmentation import Augmentation
-from fastrec.detection.samples import Objects, beyond_edges, describe
-from fastrec.detection.scenes import FOLDS, Scene
-from fastrec.detection.verification import WINDOW_CELL, Verifier
+from fastrec.detection.scenes import FOLDS
+from fastrec.detection.verification import PARTS, Verifier, part_spans
+from fastrec.detection.windows import Examples
+from fastrec.features.pyramid import CHANNELS, CONTRAST_CHANNEL, POLARITY_CHANNELS
 
-WINDOW_CELLS = 100
-COMPONENTS = 160
-CENTRES = 1024
-TIGHT, LOOSE, FALSE, RANDOM = 7000, 7000, 9000, 2000
-TIGHT_SPREAD, LOOSE_SPREAD = 0.04, 0.15
-SHARPNESS = 0.7
-"""The mean squared distance between two windows, in the kernel's units."""
-WHITENING = 0.0
-RIDGE, MOVE_RIDGE = 0.05, 0.1
-CHANNEL_WEIGHTS = (1.0, 0.5, 1.0, 0)
-ROWS_AT_ONCE = 2048
-
-
-@dataclass(frozen=True)
-class Examples:
-    cells: np.ndarray
-    targets: np.ndarray
-    near: np.ndarray
-    folds: np.ndarray
+COMPONENTS = 40
+CENTRES = 120
+"""Both for each part."""
+SHARPNESS = 1.3
+"""The mean squared distance between the parts of two windows, in the kernel's units."""
+RIDGE, MOVE_RIDGE = 0.45, 0.9
+# Polarity differs between a dark and a light object of one class, and contrast between two photographs.
+CHANNEL_WEIGHTS = np.ones(CHANNELS, np.float32)
+CHANNEL_WEIGHTS[POLARITY_CHANNELS], CHANNEL_WEIGHTS[CONTRAST_CHANNEL] = 0.5, 0
+COMPONENT_SAMPLES = 2500
+ROWS_AT_ONCE = 1024
 
 
-def train_verifiers(
-    scenes: Sequence[Scene],
-    objects: Objects,
-    proposals: tuple[np.ndarray, np.ndarray, np.ndarray],
-    n_classes: int,
-    augmentation: Augmentation,
-    random: np.random.Generator,
-    n_jobs: int | None,
-) -> list[Verifier]:
-    """A verifier that leaves out each fold, then one trained on all.
-
-    `proposals` are the scene indices, boxes and relative heights of the forest's held-out hypotheses.
-    """
-    aspect = np.exp(np.log(np.divide(*extents(objects.boxes).T)).mean()) if augmentation.rotation < 45 else 1
-    columns = round(math.sqrt(WINDOW_CELLS * np.clip(aspect, 1 / 4, 4)))
-    nothing = np.empty(0, np.float32)
-    verifier = Verifier((round(WINDOW_CELLS / columns), columns), nothing, nothing, nothing, nothing)
-
-    def examples(parts: list[windows.Windows], donors: np.ndarray | None) -> Examples:
-        chosen = windows.Windows.join(parts)
-        targets, near, ignored = windows.wanted(scenes, chosen, n_classes)
-        chosen, targets, near = chosen[~ignored], targets[~ignored], near[~ignored]
-        frames = augmentation.fade(verifier.frames(chosen.middles, chosen.extents, chosen.turns), random)
-        cells = describe(scenes, chosen.scenes, frames, verifier.shape, n_jobs, WINDOW_CELL)
-        if donors is not None and len(donors):
-            augmentation.spoil(cells, beyond_edges(scenes, chosen.scenes, frames, verifier.shape), donors, random, hide=True)
-        return Examples(cells, targets, near, chosen.folds)
-
-    plain = examples([windows.anywhere(scenes, objects, 1000, augmentation, random)], None)
-    donors = plain.cells[~plain.near]
-    index, boxes, heights = proposals
-    parts = [
-        windows.around_objects(objects, TIGHT, TIGHT_SPREAD, augmentation, random),
-        windows.around_objects(objects, LOOSE, LOOSE_SPREAD, augmentation, random),
-        windows.anywhere(scenes, objects, RANDOM, augmentation, random),
-    ]
-    if len(index):
-        chances = np.cumsum(np.minimum(heights, 1))
-        n = min(FALSE, 8 * len(index))
-        drawn = np.searchsorted(chances, (np.arange(n) + 0.5) * (chances[-1] / n))
-        jitter = random.normal(0, 0.04, (n, 4)) * np.tile(extents(boxes[drawn]), 2)
-        parts.append(windows.at_boxes(scenes, index[drawn], boxes[drawn] + jitter, augmentation, random))
-    data = examples(parts, donors)
-    verifier, z = _embed(verifier, data, random, n_jobs)
-    return [replace(verifier, coefficients=c) for c in _solve(verifier, z, data, n_jobs)]
-
-
-def _embed(verifier: Verifier, data: Examples, random: np.random.Generator, n_jobs: int | None) -> tuple[Verifier, np.ndarray]:
-    """Choose the projection and the centres. Also returns the projected examples."""
-    n = len(data.cells)
-    weights = np.broadcast_to(np.repeat(np.float32(CHANNEL_WEIGHTS), [8, 3, 2, 1])[:, None], data.cells.shape[1:]).ravel()
-    chances = 0.3 + data.targets[:, :-4].max(axis=1).astype(float)
+def train_verifiers(data: Examples, random: np.random.Generator, n_jobs: int | None) -> list[Verifier]:
+    """A verifier that leaves out each fold, then one trained on all."""
+    n, rows, _, columns = data.cells.shape
+    chances = 0.3 + data.targets[:, :-4].max(axis=1).astype(float)  # objects deserve more of the detail
     chances /= chances.sum()
-    sample = data.cells[random.choice(n, min(n, 3000), replace=False, p=chances)].reshape(-1, len(weights)) * weights
-    mean = sample.mean(axis=0)
-    sample -= mean
-    # Two rounds of subspace iteration, then the exact components within that subspace.
-    basis = sample[: COMPONENTS + 32].T
-    for _ in range(2):
-        basis = scipy.linalg.qr(sample.T @ (sample @ basis), mode="economic", check_finite=False)[0]
-    reduced = sample @ basis
-    variances, axes = np.linalg.eigh(reduced.T @ reduced / len(sample))
-    variances, axes = np.maximum(variances[-COMPONENTS:], 0) + 1, axes[:, -COMPONENTS:]
-    scales = variances**-WHITENING
-    scales *= np.sqrt(SHARPNESS / (2 * variances * scales**2).sum())
-    projection = (basis @ axes * scales).astype(np.float32)
-    verifier = replace(verifier, projection=projection * weights[:, None], offset=mean @ projection)
+    sample = data.cells[random.choice(n, min(n, COMPONENT_SAMPLES), replace=False, p=chances)]
+    spans = list(itertools.product(part_spans(rows), part_spans(columns)))
+    projections, offsets = zip(*parallel_map(lambda span: _components(sample, *span), spans, n_jobs), strict=True)
+    bands = np.array([np.hstack(projections[band * PARTS : (band + 1) * PARTS]) for band in range(PARTS)])
+    verifier = Verifier((rows, columns), bands, np.array(offsets), np.empty(0), np.empty(0))
+
     z = np.concatenate(parallel_map(lambda part: verifier.project(data.cells[part]), chunks(n, ROWS_AT_ONCE), n_jobs))
-    return replace(verifier, centres=z[random.choice(n, min(CENTRES, n // 4), replace=False, p=chances)]), z
+    m = min(CENTRES, n)
+    centres = np.array([z[random.choice(n, m, replace=False, p=chances), part] for part in range(len(spans))])
+    verifier = replace(verifier, centres=centres)
+    return [replace(verifier, coefficients=each) for each in _solve(verifier, z, data, n_jobs)]
+
+
+def _components(sample: np.ndarray, rows: slice, columns: slice) -> tuple[np.ndarray, np.ndarray]:
+    """The projection from a band of rows to one part's principal components, and the projected mean."""
+    part = sample[:, rows, :, columns] * CHANNEL_WEIGHTS[:, None]
+    values = part.reshape(len(part), -1)
+    mean = values.mean(axis=0)
+    values -= mean
+    covariance = values.T @ values / len(values)
+    # Two rounds of subspace iteration, then the exact components within that subspace.
+    basis = np.resize(values, (COMPONENTS + 16, len(mean))).T
+    for _ in range(2):
+        basis = np.linalg.qr(covariance @ basis)[0]
+    variances, axes = np.linalg.eigh(basis.T @ covariance @ basis)
+    axes = basis @ axes[:, -COMPONENTS:] * np.sqrt(SHARPNESS / (2 * variances[-COMPONENTS:].sum() + 1))
+    band = np.zeros((part.shape[1], CHANNELS, sample.shape[3], COMPONENTS), np.float32)
+    band[:, :, columns] = axes.reshape(*part.shape[1:], COMPONENTS) * CHANNEL_WEIGHTS[:, None, None]
+    return band.reshape(-1, COMPONENTS), (mean @ axes).astype(np.float32)
 
 
 def _solve(verifier: Verifier, z: np.ndarray, data: Examples, n_jobs: int | None) -> list[np.ndarray]:
     """Minimise |K a - y|**2 + ridge * a' K_centres a. The corrections are fitted on near windows alone."""
-    among_centres = verifier.similarities(verifier.centres)
+    parts, m, _ = verifier.centres.shape
+    among = verifier.similarities(verifier.centres.swapaxes(0, 1)).reshape(m, parts, m)
+    penalty = scipy.linalg.block_diag(*among.swapaxes(0, 1)) + 0.01 * np.eye(parts * m)
     # Similarities are far from zero on average. Taking that out first keeps the float32 sums accurate.
-    typical = among_centres.mean(axis=0)
+    typical = among.mean(axis=0).ravel()
 
     def sums(group: tuple[int, bool]) -> tuple[np.ndarray, np.ndarray]:
         rows = np.flatnonzero((data.folds == group[0]) & (data.near == group[1]))
-        gram = np.zeros(among_centres.shape, np.float32)
+        gram = np.zeros(penalty.shape, np.float32)
         moments, totals = np.zeros((len(typical), data.targets.shape[1])), np.zeros(len(typical))
-        for part in chunks(len(rows), ROWS_AT_ONCE):
+        for part in chunks(len(rows), 4 * ROWS_AT_ONCE):
             similar = verifier.similarities(z[rows[part]])
             moments += similar.T @ data.targets[rows[part]]
             similar -= typical
@@ -131,7 +87,6 @@ def _solve(verifier: Verifier, z: np.ndarray, data: Examples, n_jobs: int | None
 
     groups = [(fold, near) for near in (True, False) for fold in np.unique(data.folds).tolist()]
     summed = dict(zip(groups, parallel_map(sums, groups, n_jobs), strict=True))
-    penalty = among_centres + 0.01 * np.eye(len(typical))
 
     def coefficients(held_out: int) -> np.ndarray:
         answers = []
@@ -141,8 +96,8 @@ def _solve(verifier: Verifier, z: np.ndarray, data: Examples, n_jobs: int | None
                 if fold != held_out and (near or not near_only):
                     gram += own_gram
                     moments += own_moments
-            factor = scipy.linalg.cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False)
-            answers.append(scipy.linalg.cho_solve(factor, moments[:, outputs], check_finite=False))
+            factor = np.linalg.cholesky(gram)  # NumPy's lets go of the GIL
+            answers.append(scipy.linalg.cho_solve((factor.T, False), moments[:, outputs], check_finite=False))
         return np.hstack(answers).astype(np.float32)
 
     return parallel_map(coefficients, range(FOLDS + 1), n_jobs)

@@ -1,14 +1,14 @@
 """Drawing places in the training scenes, and the patches on which the forest is grown."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-import fastrec_ext as ext
 from fastrec.core.boxes import areas, centres, extents, sizes
-from fastrec.core.threads import chunks, parallel_map
+from fastrec.core.threads import parallel_map
 from fastrec.detection.augmentation import Augmentation, turned_extents
 from fastrec.detection.geometry import LEVELS_PER_OCTAVE, PATCH, Geometry
 from fastrec.detection.scenes import Scene
@@ -20,7 +20,8 @@ BACKGROUND_PATCHES = 600_000
 MAX_VIEWS = 100
 # At a scale this far from its own, an object is background: a part of it must not pass for the whole.
 WRONG_SCALE = 2.0
-LEAST_BACKGROUND = 0.01
+# The share of the sampled places that must be clear of every box.
+LEAST_BACKGROUND = 0.001
 
 
 @dataclass(frozen=True)
@@ -68,17 +69,20 @@ class Patches:
 
 
 def describe(
-    scenes: Sequence[Scene], index: np.ndarray, frames: np.ndarray, shape: tuple[int, int], n_jobs: int | None, cell: int = CELL
+    scenes: Sequence[Scene],
+    index: np.ndarray,
+    frames: np.ndarray,
+    shape: tuple[int, int],
+    n_jobs: int | None,
+    cell: int = CELL,
 ) -> np.ndarray:
     """(n, rows, CHANNELS, columns) cells of frames that lie in the scenes `index`."""
     out = np.empty((len(frames), shape[0], CHANNELS, shape[1]), np.uint8)
 
-    def fill(part: slice) -> None:
-        for run in runs(index[part], part.start):
-            pyramid = scenes[index[run.start]].pyramid
-            ext.cells.describe(pyramid.values, pyramid.table, pyramid.first_step, frames[run], cell, 0, 0, shape[1], out[run])
+    def fill(run: slice) -> None:
+        out[run] = scenes[index[run.start]].pyramid.cells(frames[run], *shape, cell)
 
-    parallel_map(fill, chunks(len(frames), 256), n_jobs)
+    parallel_map(fill, runs(index, most=256), n_jobs)
     return out
 
 
@@ -92,10 +96,10 @@ def beyond_edges(scenes: Sequence[Scene], index: np.ndarray, frames: np.ndarray,
     return outside.reshape(len(frames), shape[0], 1, shape[1])
 
 
-def runs(values: np.ndarray, offset: int = 0) -> list[slice]:
-    """The stretches of equal values."""
+def runs(values: np.ndarray, most: int) -> list[slice]:
+    """The stretches of equal values, none longer than `most`."""
     edges = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]
-    return [slice(a + offset, b + offset) for a, b in zip(edges, edges[1:], strict=False) if b > a]  # noqa: RUF007
+    return [slice(start, min(start + most, b)) for a, b in itertools.pairwise(edges) for start in range(a, b, most)]
 
 
 def random_places(
@@ -168,7 +172,7 @@ def _keep_background(
 ) -> None:
     """Clear `free`, (n_grids, n_places), where a point lies on an object of about the grid's scale, or is ignored."""
     bare = free.copy()
-    for run in runs(index):
+    for run in runs(index, most=256):
         scene = scenes[index[run.start]]
         boxes = np.concatenate([scene.boxes, scene.ignore])
         low, high = points[run].min(axis=1), points[run].max(axis=1)
@@ -181,7 +185,7 @@ def _keep_background(
         for mask, pairs in ((bare, slice(None)), (free, matters)):
             pair, place = np.nonzero(covered[pairs])
             mask[grid[pairs][pair], place] = False
-    if bare.mean() < LEAST_BACKGROUND / 10:
+    if bare.mean() < LEAST_BACKGROUND:
         raise ValueError(
             "the training images have no background: their boxes cover them. Add some images without the object "
             "(an empty array of boxes marks one), or wider views."

@@ -35,6 +35,8 @@ class Scene:
     region: np.ndarray
     """The box that this piece answers for. The rest of it is context, and belongs to its neighbours."""
     image: int
+    origin: np.ndarray
+    """(4,) what to add to a box to get it in the image's pixels."""
     fold: int
     whole: bool
     """False for the surroundings of one object, which give no background."""
@@ -136,7 +138,7 @@ def _cut(data: TrainingSet, index: int, fold: int, finest: float, strips: bool, 
         near = intersection(objects.boxes, np.array([[x0, y0, x1, y1]]))[:, 0] > 0
         shift = np.array([x0, y0, x0, y0])
         boxes, ignore = objects.boxes[near] - shift, data.ignore[index] - shift
-        return Scene(pyramid, boxes, objects.labels[near], ignore, region - shift, index, fold, whole)
+        return Scene(pyramid, boxes, objects.labels[near], ignore, region - shift, index, shift, fold, whole)
 
     regions = _regions(width, height, PIECE_SIDE * 2 ** int(math.log2(max(finest, 1))), middles if strips else None)
     inside = [((middles >= region[:2]) & (middles < region[2:])).all(axis=1) for region in regions]

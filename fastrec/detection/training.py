@@ -13,11 +13,12 @@ from fastrec.detection.assessment import Assessment, assess
 from fastrec.detection.augmentation import Augmentation
 from fastrec.detection.forest import train_codebook
 from fastrec.detection.geometry import Geometry
-from fastrec.detection.handedness import classes_are_handed
 from fastrec.detection.model import Model
 from fastrec.detection.ridge import train_verifiers
 from fastrec.detection.samples import Objects, draw_patches
 from fastrec.detection.scenes import FOLDS, Scene, TrainingSet, read_scenes
+from fastrec.detection.symmetry import Specimens
+from fastrec.detection.windows import draw_examples
 
 Progress = Callable[[str, float], None]
 
@@ -25,6 +26,8 @@ Progress = Callable[[str, float], None]
 ROUNDING = 2
 # Above this share of its image, a box is a tight crop.
 CROP_SHARE = 0.9
+# Objects that may turn further than this cannot be toppled to make background.
+MAX_UPRIGHT_ROTATION = 20
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,8 @@ def train(
     finest = min(geometry.finest, own_finest)
     scenes = read_scenes(data, order, finest, n_jobs, lambda done: progress("reading images", 0.1 * done))
     objects = Objects.of(scenes)
-    mirror = options.mirror is True or (
-        options.mirror == "auto" and not classes_are_handed(scenes, objects, options.rotation, n_jobs)
-    )
+    specimens = Specimens(scenes, objects, data.n_classes, n_jobs)
+    mirror = not specimens.are_handed(options.rotation) if options.mirror == "auto" else bool(options.mirror)
     augmentation = Augmentation(options.rotation, mirror, _colour_is_fair(scenes))
 
     progress("growing the forest", 0.1)
@@ -68,7 +70,16 @@ def train(
 
     floors = np.full(data.n_classes, held_out.FIRST_FLOOR)
     unfitted: Any = None
-    base = Model(geometry, codebooks[-1], floors, None, unfitted, augmentation.colour, _boxes_stop_at_edges(scenes))
+    base = Model(
+        geometry,
+        codebooks[-1],
+        floors,
+        np.ones(data.n_classes),
+        None,
+        unfitted,
+        augmentation.colour,
+        _boxes_stop_at_edges(scenes),
+    )
     models = [replace(base, codebook=codebook) for codebook in codebooks]
     whole = np.flatnonzero([scene.whole for scene in scenes])
     scanned = [scenes[i] for i in whole]
@@ -80,8 +91,12 @@ def train(
             results += parallel_map(step, range(part.start, part.stop), n_jobs)
         return results
 
-    proposals = each_scene(lambda i: models[scanned[i].fold].propose(scanned[i].pyramid), "mining background", 0.45, 0.6)
-    heights = held_out.true_heights(scanned, proposals, data.n_classes)
+    proposals = each_scene(
+        lambda i: models[scanned[i].fold].propose(scanned[i].pyramid), "mining background", 0.45, 0.6
+    )
+    heights, growth = held_out.true_peaks(scanned, proposals, data.n_classes)
+    base = replace(base, growth=growth)
+    proposals = [base.grow(scene.pyramid, found) for scene, found in zip(scanned, proposals, strict=True)]
     floors = held_out.choose_floors(scanned, proposals, heights, geometry)
     model = replace(base, floors=floors, calibration=held_out.first_calibration(objects, heights, framed))
     usual = np.exp(model.calibration.typical[:, 0])
@@ -94,7 +109,9 @@ def train(
 
     if options.second_look:
         progress("training the second look", 0.6)
-        verifiers = train_verifiers(scenes, objects, mined, data.n_classes, augmentation, random, n_jobs)
+        upright = specimens.are_upright() & (options.rotation <= MAX_UPRIGHT_ROTATION)
+        examples = draw_examples(scenes, objects, mined, upright, augmentation, random, n_jobs)
+        verifiers = train_verifiers(examples, random, n_jobs)
         models, unverified = [replace(model, verifier=verifier) for verifier in verifiers], proposals
         proposals = each_scene(
             lambda i: models[scanned[i].fold].verify(scanned[i].pyramid, unverified[i]), "calibrating", 0.85, 0.97

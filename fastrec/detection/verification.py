@@ -1,4 +1,8 @@
-"""The second look: a kernel ridge model of a hypothesis's whole window, which judges the box and corrects it."""
+"""The second look: a kernel ridge model of a hypothesis's whole window, which judges the box and corrects it.
+
+The kernel is a sum over 3 x 3 overlapping parts, each half as wide and high as the window. A window can then
+resemble one training object at the front and another at the back, and a hidden part costs only its own share.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -14,66 +18,93 @@ from fastrec.detection.hypotheses import Hypotheses
 from fastrec.features.pyramid import CHANNELS, Pyramid, frames_of
 
 WINDOW_CELL = 5
+"""Samples along the side of a window's cell."""
 CONTEXT = 1.25
 """A window is this many times as wide and high as its box."""
+PARTS = 3
 MAX_WINDOW_SIDE = 32
-MAX_CENTRES = 8192
+MAX_CENTRES = 1024
 # Windows that go through the model together.
-BATCH = 256
-# A box that gets this much at first sight is moved where the model says, and looked at again.
+BATCH = 128
+# A box that gets this much at first sight is looked at again, where the first look moved it.
 PROMISING = 0.3
+# The share of each look's correction that is applied. Stopping short averages the model's box with the votes'.
+STEPS = (0.8, 0.3)
 MAX_MOVE = 0.5
+
+
+def part_spans(length: int) -> list[slice]:
+    """The cells of each part along one side of a window."""
+    half = -(-length // 2)
+    return [slice(start, start + half) for start in (0, (length - half) // 2, length - half)]
+
+
+def window_frames(
+    shape: tuple[int, int], middle: np.ndarray, extent: np.ndarray, turns: np.ndarray | None = None
+) -> np.ndarray:
+    rows, columns = shape
+    return frames_of(middle, extent * (CONTEXT / columns, CONTEXT / rows), rows, columns, turns)
 
 
 @dataclass(frozen=True)
 class Verifier:
-    """outputs = exp(-|z - centres|**2) @ coefficients, where z = cells @ projection - offset.
+    """outputs = sum over parts p and centres c of exp(-|z(p) - c|**2) * coefficients(p, c).
 
-    There is an output for each class, then four that correct the box: x, y, log width and log height.
+    z(p) is the principal components of part p. There is an output for each class, then four that correct the box:
+    x, y, log width and log height.
     """
 
     shape: tuple[int, int]
     """Rows and columns of cells in a window."""
-    projection: np.ndarray
-    offset: np.ndarray
+    projections: np.ndarray
+    """(PARTS, bytes in a band of rows, PARTS * k): one product gives the components of a band's three parts."""
+    offsets: np.ndarray
     centres: np.ndarray
+    """(PARTS**2, m, k)."""
     coefficients: np.ndarray
-
-    def frames(self, middle: np.ndarray, extent: np.ndarray, turns: np.ndarray | None = None) -> np.ndarray:
-        rows, columns = self.shape
-        return frames_of(middle, extent * (CONTEXT / columns, CONTEXT / rows), rows, columns, turns)
+    """(PARTS**2 * m, n_classes + 4)."""
 
     def project(self, cells: np.ndarray) -> np.ndarray:
-        return cells.reshape(len(cells), len(self.projection)).astype(np.float32) @ self.projection - self.offset
+        """(n, PARTS**2, k) components."""
+        n, values = len(cells), cells.astype(np.float32)
+        z = np.empty((n, PARTS, self.projections.shape[2]), np.float32)
+        for band, rows in enumerate(part_spans(self.shape[0])):
+            np.matmul(values[:, rows].reshape(n, -1), self.projections[band], out=z[:, band])
+        return z.reshape(n, *self.offsets.shape) - self.offsets
 
     def similarities(self, z: np.ndarray) -> np.ndarray:
-        """(n, n_centres), by one product: -|z - c|**2 = (z, |z|**2, 1) . (2c, -1, -|c|**2)."""
-        extended = np.ones((len(z), z.shape[1] + 2), np.float32)
-        extended[:, :-2], extended[:, -2] = z, np.einsum("ij,ij->i", z, z)
-        exponents = extended @ self._extended_centres
-        return np.exp(np.clip(exponents, -20, 0, out=exponents), out=exponents)  # tiny values would be slow denormals
-
-    def outputs(self, cells: np.ndarray) -> np.ndarray:
-        return self.similarities(self.project(cells)) @ self.coefficients
+        """(n, PARTS**2 * m), by one product a part: -|z - c|**2 = (z, |z|**2, 1) . (2c, -1, -|c|**2)."""
+        n, parts, k = z.shape
+        extended = np.ones((n, parts, k + 2), np.float32)
+        extended[:, :, :k], extended[:, :, k] = z, np.einsum("npk,npk->np", z, z)
+        exponents = np.empty((n, parts, self.centres.shape[1]), np.float32)
+        np.matmul(extended.swapaxes(0, 1), self._extended_centres, out=exponents.swapaxes(0, 1))
+        np.clip(exponents, -20, 0, out=exponents)  # smaller values would end as denormals, which are slow
+        return np.exp(exponents, out=exponents).reshape(n, -1)
 
     @cached_property
     def _extended_centres(self) -> np.ndarray:
-        lengths = np.einsum("ij,ij->i", self.centres, self.centres)
-        return np.vstack([2 * self.centres.T, -np.ones_like(lengths), -lengths])
+        lengths = (self.centres**2).sum(axis=2)[:, None]
+        return np.concatenate([2 * self.centres.swapaxes(1, 2), -np.ones_like(lengths), -lengths], axis=1)
 
     def state(self) -> dict[str, Any]:
-        arrays = {name: getattr(self, name) for name in ("projection", "offset", "centres", "coefficients")}
+        arrays = {name: getattr(self, name) for name in ("projections", "offsets", "centres", "coefficients")}
         return {"rows": self.shape[0], "columns": self.shape[1], **arrays}
 
     @classmethod
     def restore(cls, state: State, n_classes: int) -> "Verifier":
         rows, columns = (state.integer(name, 1, MAX_WINDOW_SIDE) for name in ("rows", "columns"))
-        projection = state.array("projection", np.float32, (rows * CHANNELS * columns, None), -1e3, 1e3)
-        offset = state.array("offset", np.float32, (projection.shape[1],), -1e6, 1e6)
-        points = state.array("centres", np.float32, (None, len(offset)), -1e6, 1e6)
-        state.require(len(points) <= MAX_CENTRES, "there are too many centres")
-        coefficients = state.array("coefficients", np.float32, (len(points), n_classes + 4), -1e9, 1e9)
-        return cls((rows, columns), projection, offset, points, coefficients)
+        points = state.array("centres", np.float32, (PARTS**2, None, None), -1e6, 1e6)
+        _, m, k = points.shape
+        state.require(1 <= m <= MAX_CENTRES and 1 <= k <= MAX_CENTRES, "there are too many or too few centres")
+        band = part_spans(rows)[0].stop * CHANNELS * columns
+        return cls(
+            (rows, columns),
+            state.array("projections", np.float32, (PARTS, band, PARTS * k), -1e3, 1e3),
+            state.array("offsets", np.float32, (PARTS**2, k), -1e6, 1e6),
+            points,
+            state.array("coefficients", np.float32, (PARTS**2 * m, n_classes + 4), -1e6, 1e6),
+        )
 
 
 def second_look(
@@ -86,15 +117,17 @@ def second_look(
     """The hypotheses with their `looks` filled in and their boxes corrected, then passed through `confine`."""
     boxes, looks = hypotheses.boxes.copy(), np.zeros(len(hypotheses))
 
-    def look(rows: np.ndarray) -> None:
+    def look(task: tuple[np.ndarray, float]) -> None:
+        rows, step = task
         middle, extent = centres(boxes[rows]), extents(boxes[rows])
-        outputs = verifier.outputs(pyramid.cells(verifier.frames(middle, extent), *verifier.shape, WINDOW_CELL))
+        cells = pyramid.cells(window_frames(verifier.shape, middle, extent), *verifier.shape, WINDOW_CELL)
+        outputs = verifier.similarities(verifier.project(cells)) @ verifier.coefficients
         looks[rows] = outputs[np.arange(len(rows)), hypotheses.classes[rows]]
-        move = np.clip(outputs[:, -4:], -MAX_MOVE, MAX_MOVE)
+        move = step * outputs[:, -4:].clip(-MAX_MOVE, MAX_MOVE)
         boxes[rows] = confine(from_centres(middle + move[:, :2] * extent, extent * np.exp(move[:, 2:])))
 
     rows = np.arange(len(hypotheses))
-    for _ in range(2):
-        parallel_map(look, [rows[part] for part in chunks(len(rows), BATCH)], n_jobs)
+    for step in STEPS:
+        parallel_map(look, [(rows[part], step) for part in chunks(len(rows), BATCH)], n_jobs)
         rows = rows[looks[rows] > PROMISING]
-    return replace(hypotheses, boxes=boxes, looks=looks)
+    return replace(hypotheses, boxes=boxes, looks=np.minimum(looks, 1.5))

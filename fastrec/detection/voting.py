@@ -79,8 +79,12 @@ def vote(pyramid: Pyramid, tile: Tile, geometry: Geometry, codebook: Codebook) -
     columns, rows = right - left, bottom - top
     grid = np.empty((1, rows + PATCH - 1, CHANNELS, TILE), np.uint8)
     frame = np.array([[tile.pitch, 0, tile.pitch * (1 - PATCH / 2), 0, tile.pitch, tile.pitch * (1 - PATCH / 2), 1]])
-    ext.cells.describe(pyramid.values, pyramid.table, pyramid.first_step, frame, CELL, left, top, columns + PATCH - 1, grid)
-    voters, leaves = codebook.route(grid, _all_cells()[-top % SPACING : rows : SPACING, -left % SPACING : columns : SPACING].flatten())
+    ext.cells.describe(
+        pyramid.values, pyramid.table, pyramid.first_step, frame, CELL, left, top, columns + PATCH - 1, grid
+    )
+    voters, leaves = codebook.route(
+        grid, _all_cells()[-top % SPACING : rows : SPACING, -left % SPACING : columns : SPACING].flatten()
+    )
     pad_x, pad_y = (reach + MARGIN for reach in geometry.reach)
     hough = np.zeros((len(geometry.ranges), rows + 2 * pad_y, (columns + 2 * pad_x + 7) // 8 * 8), np.float32)
     ext.voting.cast(codebook.weights, codebook.ballots, voters, leaves, ROW_BYTES, hough)
@@ -124,11 +128,16 @@ def find_peaks(
     tiles = tiles_of(pyramid.width, pyramid.height, geometry)
     large = pyramid.width * pyramid.height > THREADED_CELLS * (4 * geometry.finest) ** 2
     found = [part for parts in parallel_map(scan, tiles, n_jobs if large else 1) for part in parts]
-    found.append((np.empty((0, 5)), np.empty((0, SUPPORT_SIDE, SUPPORT_SIDE), np.float32), np.empty(0), np.ones((1, 5))))
+    found.append(
+        (np.empty((0, 5)), np.empty((0, SUPPORT_SIDE, SUPPORT_SIDE), np.float32), np.empty(0), np.ones((1, 5)))
+    )
     peaks, support, aspects, places = (np.concatenate(column) for column in zip(*found, strict=True))
     places = np.repeat(places, [len(part[0]) for part in found], axis=0)
     cells, pitch = peaks[:, :2] + places[:, :2], places[:, 2:3]
-    middle, half = (cells + peaks[:, 2:4] + 0.5) * pitch, np.exp(aspects[:, None] * [0.5, -0.5]) * (geometry.cells / 2) * pitch
+    middle, half = (
+        (cells + peaks[:, 2:4] + 0.5) * pitch,
+        np.exp(aspects[:, None] * [0.5, -0.5]) * (geometry.cells / 2) * pitch,
+    )
     reach = np.array(squares) * (SUPPORT_SIDE / 2)
     support *= len(codebook.trees) / traced / unit
     peaks = Hypotheses(

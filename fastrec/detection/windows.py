@@ -1,20 +1,37 @@
 """The windows on which the second look is trained, and what it should say of each."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-from fastrec.core.boxes import centres, extents, intersection, sizes
-from fastrec.detection.augmentation import Augmentation, turned_extents
-from fastrec.detection.samples import Objects, random_places, runs
+from fastrec.core.boxes import centres, extents, from_centres, intersection, sizes
+from fastrec.detection.augmentation import Augmentation, turn_matrices, turned_extents
+from fastrec.detection.samples import Objects, beyond_edges, describe, random_places, runs
 from fastrec.detection.scenes import Scene
+from fastrec.detection.verification import WINDOW_CELL, window_frames
 
+WINDOW_CELLS = 144
+MAX_WINDOW_ASPECT = 4
+# Windows of each kind: on objects, near them, on the forest's hypotheses, anywhere, and on toppled objects.
+TIGHT, LOOSE, PROPOSED, RANDOM, TOPPLED = 4000, 5000, 7000, 1500, 3500
+TIGHT_SPREAD, LOOSE_SPREAD = 0.04, 0.15
+DONORS = 800
 # The wanted verdict rises from 0 to 1 as the box's IoU with an object goes from the first of these to the second.
 VERDICT_RAMP = (0.35, 0.75)
 # Boxes with this IoU or more also learn their correction.
 NEAR = 0.3
+
+
+@dataclass(frozen=True)
+class Examples:
+    cells: np.ndarray
+    targets: np.ndarray
+    """(n, n_classes + 4) the wanted outputs."""
+    near: np.ndarray
+    folds: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -26,6 +43,8 @@ class Windows:
     extents: np.ndarray
     turns: np.ndarray
     folds: np.ndarray
+    toppled: np.ndarray
+    """Turned further than the objects ever are, so whatever it shows is background."""
 
     def __getitem__(self, rows: Any) -> "Windows":
         return Windows(*(getattr(self, field.name)[rows] for field in fields(self)))
@@ -37,54 +56,106 @@ class Windows:
         return joined[np.argsort(joined.scenes, kind="stable")]
 
 
-def around_objects(
-    objects: Objects, n: int, spread: float, augmentation: Augmentation, random: np.random.Generator
+def draw_examples(
+    scenes: Sequence[Scene],
+    objects: Objects,
+    proposals: tuple[np.ndarray, np.ndarray, np.ndarray],
+    upright: np.ndarray,
+    augmentation: Augmentation,
+    random: np.random.Generator,
+    n_jobs: int | None,
+) -> Examples:
+    """`proposals` are the scene indices, boxes and relative heights of the forest's held-out hypotheses, and
+    `upright` says of each class whether its objects have a right way up."""
+    aspect = np.exp(np.log(np.divide(*extents(objects.boxes).T)).mean()) if augmentation.rotation < 45 else 1
+    columns = round(math.sqrt(WINDOW_CELLS * np.clip(aspect, 1 / MAX_WINDOW_ASPECT, MAX_WINDOW_ASPECT)))
+    shape = round(WINDOW_CELLS / columns), columns
+
+    def examples(parts: list[Windows], donors: np.ndarray | None) -> Examples:
+        chosen = Windows.join(parts)
+        targets, near, ignored = _wanted(scenes, chosen, len(upright))
+        chosen, targets, near = chosen[~ignored], targets[~ignored], near[~ignored]
+        frames = augmentation.fade(window_frames(shape, chosen.middles, chosen.extents, chosen.turns), random)
+        cells = describe(scenes, chosen.scenes, frames, shape, n_jobs, WINDOW_CELL)
+        if donors is not None and len(donors):
+            augmentation.spoil(cells, beyond_edges(scenes, chosen.scenes, frames, shape), donors, random, hide=True)
+        return Examples(cells, targets, near, chosen.folds)
+
+    plain = examples([_anywhere(scenes, objects, DONORS, augmentation, random)], None)
+    parts = [
+        _around(objects, objects.draw(TIGHT, random), TIGHT_SPREAD, augmentation, random),
+        _around(objects, objects.draw(LOOSE, random), LOOSE_SPREAD, augmentation, random),
+        _anywhere(scenes, objects, RANDOM, augmentation, random),
+    ]
+    # An object on its side has the right texture and the wrong shape, so the model cannot get by on texture.
+    chosen = objects.draw(TOPPLED, random)
+    level = _around(objects, chosen[upright[objects.classes[chosen]]], LOOSE_SPREAD, augmentation, random)
+    angles = random.uniform(0.3, 1.7, len(level.scenes)) * np.pi
+    parts.append(replace(level, turns=level.turns @ turn_matrices(angles, level.toppled), toppled=~level.toppled))
+    index, boxes, heights = proposals
+    if len(index):
+        chances, n = np.cumsum(np.minimum(heights, 1)), min(PROPOSED, 8 * len(index))
+        drawn = np.searchsorted(chances, (np.arange(n) + 0.5) * (chances[-1] / n))
+        jitter = random.normal(0, TIGHT_SPREAD, (n, 4)) * np.tile(extents(boxes[drawn]), 2)
+        parts.append(_at(scenes, index[drawn], boxes[drawn] + jitter, augmentation, random))
+    return examples(parts, plain.cells[~plain.near])
+
+
+def _around(
+    objects: Objects, chosen: np.ndarray, spread: float, augmentation: Augmentation, random: np.random.Generator
 ) -> Windows:
     """Boxes that miss an object's by about `spread` of its extent."""
-    chosen = objects.draw(n, random)
     boxes, n = objects.boxes[chosen], len(chosen)
     turns = augmentation.turns(n, random)
     extent = turned_extents(extents(boxes), turns)
     error = spread * random.standard_normal((n, 4))
     middles = centres(boxes) + np.einsum("nij,nj->ni", turns, error[:, :2] * extent)
     extent *= np.exp(1.3 * error[:, 2:3] + 0.6 * error[:, 3:] * [1, -1])
-    return Windows(objects.scenes[chosen], middles, extent, turns, objects.folds[chosen])
+    return Windows(objects.scenes[chosen], middles, extent, turns, objects.folds[chosen], np.zeros(n, bool))
 
 
-def at_boxes(
-    scenes: Sequence[Scene], index: np.ndarray, boxes: np.ndarray, augmentation: Augmentation, random: np.random.Generator
+def _at(
+    scenes: Sequence[Scene],
+    index: np.ndarray,
+    boxes: np.ndarray,
+    augmentation: Augmentation,
+    random: np.random.Generator,
 ) -> Windows:
-    turns = augmentation.turns(len(index), random)
-    folds = np.array([scene.fold for scene in scenes])[index]
-    return Windows(index, centres(boxes), turned_extents(extents(boxes), turns), turns, folds)
+    turns, folds = augmentation.turns(len(index), random), np.array([scene.fold for scene in scenes])[index]
+    return Windows(
+        index, centres(boxes), turned_extents(extents(boxes), turns), turns, folds, np.zeros(len(index), bool)
+    )
 
 
-def anywhere(
+def _anywhere(
     scenes: Sequence[Scene], objects: Objects, n: int, augmentation: Augmentation, random: np.random.Generator
 ) -> Windows:
     index, points, size = random_places(scenes, objects, n, random)
     shapes = (extents(objects.boxes) / sizes(objects.boxes)[:, None])[random.integers(len(objects.boxes), size=n)]
-    half = shapes * size[:, None] / 2
-    return at_boxes(scenes, index, np.hstack([points - half, points + half]), augmentation, random)
+    return _at(scenes, index, from_centres(points, shapes * size[:, None]), augmentation, random)
 
 
-def wanted(scenes: Sequence[Scene], windows: Windows, n_classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(n, n_classes + 4) outputs for each window, whether it is near an object, and whether it is to be ignored."""
+def _wanted(scenes: Sequence[Scene], windows: Windows, n_classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each window's wanted outputs, whether it is near an object, and whether it is to be ignored."""
     n = len(windows.scenes)
     targets, near, ignored = np.zeros((n, n_classes + 4), np.float32), np.zeros(n, bool), np.zeros(n, bool)
-    for run in runs(windows.scenes):
+    for run in runs(windows.scenes, most=512):
         scene, own = scenes[windows.scenes[run.start]], windows[run]
         if len(scene.boxes):
             shifts = (centres(scene.boxes) - own.middles[:, None]) @ own.turns
             truth, extent = turned_extents(extents(scene.boxes), own.turns[:, None]), own.extents[:, None]
-            shared = np.clip((truth + extent) / 2 - np.abs(shifts), 0, np.minimum(truth, extent)).prod(axis=2)
-            overlaps = shared / (truth.prod(axis=2) + extent.prod(axis=2) - shared)
+            shared = _area(np.minimum(np.maximum((truth + extent) / 2 - np.abs(shifts), 0), np.minimum(truth, extent)))
+            overlaps = shared / (_area(truth) + _area(extent) - shared)
             best = np.arange(len(overlaps)), overlaps.argmax(axis=1)
-            near[run] = overlaps[best] >= NEAR
+            near[run] = (overlaps[best] >= NEAR) & ~own.toppled
             targets[run][best[0], scene.classes[best[1]]] = np.interp(overlaps[best], VERDICT_RAMP, (0, 1))
             targets[run, -4:] = np.hstack([shifts[best] / own.extents, np.log(truth[best] / own.extents)])
         if len(scene.ignore):
-            boxes = np.hstack([own.middles - own.extents / 2, own.middles + own.extents / 2])
-            ignored[run] = intersection(boxes, scene.ignore).max(axis=1) > NEAR * own.extents.prod(axis=1)
+            covered = intersection(from_centres(own.middles, own.extents), scene.ignore).max(axis=1)
+            ignored[run] = covered > NEAR * _area(own.extents)
     targets[~near] = 0
     return targets, near, ignored & ~near
+
+
+def _area(extent: np.ndarray) -> np.ndarray:
+    return extent[..., 0] * extent[..., 1]

@@ -77,7 +77,9 @@ class Pyramid:
         return out
 
 
-def frames_of(centres: np.ndarray, pitches: np.ndarray, rows: int, columns: int, turns: np.ndarray | None = None) -> np.ndarray:
+def frames_of(
+    centres: np.ndarray, pitches: np.ndarray, rows: int, columns: int, turns: np.ndarray | None = None
+) -> np.ndarray:
     """(n, 7) frames for grids of cells with (n, 2) centres and (n, 2) cell widths and heights, in image pixels.
 
     `turns`, (n, 2, 2), takes a grid's axes to the image's. A frame is the affine map from a cell's indices to its
@@ -101,14 +103,18 @@ def usual_range(pixels: np.ndarray, n_jobs: int | None = 1) -> tuple[float, floa
 def value_range(pixels: np.ndarray, spare_rows: int = 0, n_jobs: int | None = 1) -> tuple[float, float]:
     """The least and greatest value, but for the most extreme `spare_rows` rows."""
     lows, highs = np.empty((2, len(pixels)), np.float32)
-    parallel_map(lambda band: ext.planes.row_ranges(_rows(pixels, band), lows[band], highs[band]), _bands(pixels, 1), n_jobs)
+    parallel_map(
+        lambda band: ext.planes.row_ranges(_rows(pixels, band), lows[band], highs[band]), _bands(pixels, 1), n_jobs
+    )
     lows.sort()
     highs.sort()
     low, high = float(lows[spare_rows]), float(highs[-1 - spare_rows])
     return (low, high) if high > low else (float(lows[0]), float(highs[-1]))
 
 
-def fill_brightness(pixels: np.ndarray, low: float, high: float, factor: int, out: np.ndarray, n_jobs: int | None) -> None:
+def fill_brightness(
+    pixels: np.ndarray, low: float, high: float, factor: int, out: np.ndarray, n_jobs: int | None
+) -> None:
     """Fill (1, h, w) `out` with the brightness, `factor` times smaller, with `low` to `high` spread over 16 bits."""
     mixes = np.zeros((1, 4), np.float32)
     mixes[0, :3] = (LUMA if pixels.ndim == 3 else 1) * _gain(low, high)
@@ -119,7 +125,9 @@ def _gain(low: float, high: float) -> float:
     return FULL_SCALE / max(high - low, 1e-30)
 
 
-def _reduce(pixels: np.ndarray, low: float, mixes: np.ndarray, factor: int, out: np.ndarray, n_jobs: int | None) -> None:
+def _reduce(
+    pixels: np.ndarray, low: float, mixes: np.ndarray, factor: int, out: np.ndarray, n_jobs: int | None
+) -> None:
     def reduce_band(band: slice) -> None:
         part = out[:, band.start // factor : -(-band.stop // factor)]
         ext.planes.reduce(_rows(pixels, band), 3 if pixels.ndim == 3 else 1, factor, low, mixes, part)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastrec.core.annotations import MAX_COORDINATE, _one_per_image, as_objects
+from fastrec.core.annotations import MAX_COORDINATE, one_per_image, as_objects
 from fastrec.core.boxes import areas
 from fastrec.core.images import ImageLike, as_image_list, as_pixels, image_name
 from fastrec.core.limits import MAX_LANDMARKS
@@ -64,7 +64,7 @@ def as_labelled(images: Any, landmarks: Any, names: Any = None, boxes: Any = Non
     """The arguments of `fit` or `score`, checked as far as can be without reading an image."""
     images = as_image_list(images)
     titles = [image_name(image, index) for index, image in enumerate(images)]
-    entries = _one_per_image(landmarks, "landmarks", len(images))
+    entries = one_per_image(landmarks, "landmarks", len(images))
     groups = [as_shapes(entry, f"the landmarks of {title}") for entry, title in zip(entries, titles, strict=True)]
     counts = [group.shape[1] for group in groups if len(group)]
     if not counts:
