@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from fastrec.core.annotations import _one_per_image
+from fastrec.core.annotations import one_per_image
 from fastrec.core.detections import Detections
 from fastrec.core.images import ImageLike
 from fastrec.core.limits import MAX_LANDMARKS
@@ -53,7 +53,7 @@ class LandmarkGroup:
 def as_object_shapes(landmarks: Any, objects: Sequence[Detections], titles: Sequence[str]) -> list[np.ndarray]:
     """Each image's (n, k, 2) landmarks, a row for each box. Objects with fewer than the most end in NaN."""
     shapes: list[list[np.ndarray]] = []
-    for entry, found, title in zip(_one_per_image(landmarks, "landmarks", len(titles)), objects, titles, strict=True):
+    for entry, found, title in zip(one_per_image(landmarks, "landmarks", len(titles)), objects, titles, strict=True):
         what = f"the landmarks of {title}"
         nested = isinstance(entry, list | tuple) and all(
             item is None or np.ndim(item) == 2 or not np.size(item) for item in entry

@@ -44,7 +44,6 @@ def train_detector(
         with warnings.catch_warnings(record=True) as complaints:  # only the chosen detector's concern the user
             warnings.simplefilter("always")
             fitted = clone(template).fit(images, truth, ignore=ignore, progress=within(report, start, end))
-        vars(fitted).setdefault("held_out_", truth)  # until the detector keeps its own
         return fitted, complaints
 
     def finding(detector: HoughForestDetector) -> float:
