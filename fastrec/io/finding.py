@@ -6,6 +6,7 @@ import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 
 from fastrec.core.decoding import IMAGE_SUFFIXES
@@ -44,6 +45,7 @@ class ImageFinder:
         found = {name: self.find(name) for name in dict.fromkeys(chosen) if name}
         if self._searched:
             self._drop_shared(found)
+            self._drop_namesakes(found)
             self._warn_of_strays(found)
         return [found[name] if name else None for name in chosen]
 
@@ -59,10 +61,12 @@ class ImageFinder:
         if base in files:
             return prefix + base
         key = _folded(base)
-        twins = self._index_of(prefix).get(key) if files else None
-        if twins:
+        neighbours = self._index_of(prefix) if files else {}
+        if key in neighbours:
             self._searched[name] = 0
-            return self._best(name, twins)
+            return self._best(name, neighbours[key])
+        if neighbours and prefix != os.path.join(self.root, ""):
+            return None  # the named folder is there, with other images, so a namesake elsewhere is another picture
         for circle in range(N_CIRCLES):
             if circle == len(self._indices):
                 self._indices.append(self._index(next(self._circles, ())))
@@ -163,6 +167,23 @@ class ImageFinder:
                     raise error_at((self.path, None), f"{path} could be the image {best[0]} or {best[1]}")
                 found.update({name: None for name in qualified if name not in best and name in self._searched})
 
+    def _drop_namesakes(self, found: dict[str, str | None]) -> None:
+        """A folder that repeats the names of images found elsewhere is another set, numbered alike."""
+        homes: dict[str, dict[str, str]] = defaultdict(dict)  # for each folder as written: file name to real folder
+        for name, path in found.items():
+            if path:
+                folder, file = os.path.split(path)
+                homes[_written_folder(name)][file] = folder
+
+        @cache
+        def is_another_set(written: str, folder: str) -> bool:
+            files = self._listing(folder)[0]
+            return any(home != folder and file in files for file, home in homes[written].items())
+
+        for name, circle in self._searched.items():
+            if circle and (path := found.get(name)) and is_another_set(_written_folder(name), os.path.dirname(path)):
+                found[name] = None
+
     def _warn_of_strays(self, found: dict[str, str | None]) -> None:
         paths = {name: path for name, path in found.items() if path}
         strays = [path for name, path in paths.items() if self._searched.get(name, 0) >= FAR_CIRCLE]
@@ -181,6 +202,10 @@ def _named_for_images(folders: list[str]) -> list[str]:
 def _folded(name: str) -> str:
     """A name without its case, and with accents and spaces spelt one way (macOS splits accents off)."""
     return unicodedata.normalize("NFKC", name).casefold()
+
+
+def _written_folder(name: str) -> str:
+    return name.replace("\\", "/").rpartition("/")[0]
 
 
 def _parts(path: str) -> list[str]:

@@ -60,6 +60,19 @@ def test_a_missing_image_is_not_replaced_by_its_namesake(folder):
     assert find(folder, ["b.png"], ["set/labels/b.jpg"]) == [None]
 
 
+@pytest.mark.parametrize(
+    ("names", "files"),
+    [
+        (["new/1.png", "new/2.png"], ["set/labels/new/1.png", "set/labels/old/2.png"]),
+        (["1.png", "2.png"], ["set/labels/1.png", "set/labels/old/1.png", "set/labels/old/2.png"]),
+        (["1.png", "2.png"], ["set/images/1.png", "set/test/1.png", "set/test/2.png"]),
+        (["D:/new/1.png", "D:/new/2.png"], ["set/labels/new/1.png", "set/labels/old/1.png", "set/labels/old/2.png"]),
+    ],
+)
+def test_a_missing_image_is_not_taken_from_another_set(folder, names, files):
+    assert find(folder, names, files) == [files[0], None]
+
+
 def test_an_image_far_from_the_others_is_pointed_out(folder):
     with pytest.warns(UserWarning, match=r"neighbouring folder.*b.png"):
         find(folder, ["a.png", "b.png"], ["set/labels/a.png", "set/test/b.png"])
