@@ -47,7 +47,8 @@ cdef void convolve(
         for offset in range(1, radius + 1 if even_only else 0):
             even_tap = f_set(taps[2 * offset])
             for j in range(4):
-                before, after = f_load(source + x + 8 * j - offset * stride), f_load(source + x + 8 * j + offset * stride)
+                before = f_load(source + x + 8 * j - offset * stride)
+                after = f_load(source + x + 8 * j + offset * stride)
                 even_sum[j] = f_fma(even_tap, f_add(before, after), even_sum[j])
         for offset in range(1, 0 if even_only else radius + 1):
             even_tap, odd_tap = f_set(taps[2 * offset]), f_set(taps[2 * offset + 1])

@@ -19,7 +19,7 @@ cdef enum:
 
 
 cdef void cubic_weights(double first, double step, float* weights) noexcept nogil:
-    """weights[j, i]: the Catmull-Rom weight of sample j at the position first + i step. Beyond the samples are zeros."""
+    """weights[j, i]: the Catmull-Rom weight of sample j at first + i step. Beyond the samples are zeros."""
     cdef Py_ssize_t i, j
     cdef float start = <float>first, stride = <float>step, d, near, far
     for j in range(SIDE):

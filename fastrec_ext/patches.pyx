@@ -69,7 +69,8 @@ def cut(
     cdef Py_ssize_t right = width > 1, n, j, down, block
     cdef f32x8 i, x, y, left, top
     cdef i32x8 index
-    cdef double xx = steps[0, 0] * shrink, xy = steps[0, 1] * shrink, yx = steps[1, 0] * shrink, yy = steps[1, 1] * shrink
+    cdef double xx = steps[0, 0] * shrink, xy = steps[0, 1] * shrink
+    cdef double yx = steps[1, 0] * shrink, yy = steps[1, 1] * shrink
     cdef double centre_x, centre_y
     with nogil:
         for n in range(out.shape[0]):

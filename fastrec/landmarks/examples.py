@@ -103,9 +103,10 @@ def collect(
     def read(position: int) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         report(position / len(images))
         octaves = Octaves(data.read(int(images[position])))
-        return [sample(slot, octaves) for slot in np.flatnonzero(owners == images[position])]
+        return [sample(slot, octaves) for slot in np.flatnonzero(owners == images[position]).tolist()]
 
-    features, background, views = zip(*sum(parallel_map(read, range(len(images)), n_jobs), []), strict=True)
+    sampled = [own for group in parallel_map(read, range(len(images)), n_jobs) for own in group]
+    features, background, views = zip(*sampled, strict=True)
     refuse_flipped(np.array(views))
     part_sums = np.zeros((folds.max() + 1, *features[0].shape), np.float32)
     for fold, own in zip(folds[chosen[np.argsort(owners, kind="stable")]], features, strict=True):

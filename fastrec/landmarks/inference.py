@@ -69,13 +69,19 @@ class Model:
     stages: list[Stage]
 
     def place(
-        self, pixels: np.ndarray, region: Region, known: np.ndarray | None, n_particles: int, seed: int
+        self,
+        pixels: np.ndarray,
+        region: Region,
+        known: np.ndarray | None,
+        n_particles: int,
+        seed: int,
+        n_jobs: int | None = 1,
     ) -> Placement:
         """The best object in the region. `known` is (k, 2) in the image, NaN where free."""
         random = np.random.default_rng(seed)
         margin = region.radii.max() * (np.abs(self.shape.mean_).max() + CONTEXT)
         octaves = Octaves(pixels, region.bounds + margin * np.array([-1, -1, 1, 1]))
-        poses = self.search.find(octaves, region, N_POSES)
+        poses = self.search.find(octaves, region, N_POSES, n_jobs)
         poses += [(poses[0][0], guess) for guess in region.guesses]
         evidence, anchors = zip(*(self._scout(octaves, pose, known, random) for _, pose in poses), strict=True)
         best = int(np.argmax(np.add(evidence, [VOTE_WEIGHT * votes for votes, _ in poses])))

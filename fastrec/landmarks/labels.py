@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastrec.core.annotations import MAX_COORDINATE, one_per_image, as_objects
+from fastrec.core.annotations import MAX_COORDINATE, as_objects, one_per_image
 from fastrec.core.boxes import areas
 from fastrec.core.images import ImageLike, as_image_list, as_pixels, image_name
 from fastrec.core.limits import MAX_LANDMARKS
@@ -35,6 +35,15 @@ class Labelled:
         name = image_name(self.images[image], image)
         return name if len(siblings) == 1 else f"object {index - siblings[0]} of {name}"
 
+    def by_image(self, notes: dict[int, str]) -> dict[int, str]:
+        """Notes on objects as notes on their images, saying which object where there are several."""
+        gathered: dict[int, list[str]] = {}
+        for index, note in sorted(notes.items()):
+            siblings = np.flatnonzero(self.owners == self.owners[index])
+            prefix = f"object {index - siblings[0]}: " if len(siblings) > 1 else ""
+            gathered.setdefault(int(self.owners[index]), []).append(prefix + note)
+        return {image: "; ".join(own) for image, own in gathered.items()}
+
     def landmark(self, index: int) -> str:
         return f"landmark {self.names[index]!r}" if self.names else f"landmark {index}"
 
@@ -44,12 +53,12 @@ class Labelled:
         size = np.array(pixels.shape[1::-1])
         if not pixels.size:
             raise ValueError(f"{image_name(self.images[image], image)} is empty")
-        for index in np.flatnonzero(self.owners == image):
+        for index in np.flatnonzero(self.owners == image).tolist():
             far = far_outside(self.shapes[index], size)
             if far.any():
                 x, y = self.shapes[index, far.argmax()]
                 raise ValueError(
-                    f"{self.landmark(far.argmax())} of {self.describe(index)} is at ({x:g}, {y:g}), far outside the "
+                    f"{self.landmark(int(far.argmax()))} of {self.describe(index)} is at ({x:g}, {y:g}), far outside the "
                     f"{size[0]} x {size[1]} image; points are (x, y) in pixels, and NaN where missing"
                 )
         return pixels
@@ -92,7 +101,7 @@ def as_labelled(images: Any, landmarks: Any, names: Any = None, boxes: Any = Non
 def as_shapes(values: Any, what: str) -> np.ndarray:
     """(n, k, 2) points from (k, 2), (n, k, 2) or nothing. A point that lacks x or y lacks both."""
     try:
-        shapes = np.ma.filled(np.ma.array([] if values is None else values, float, copy=True), np.nan)
+        shapes: np.ndarray = np.ma.filled(np.ma.array([] if values is None else values, float, copy=True), np.nan)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{what} are not numbers with the same count for each object: {error}") from error
     if not shapes.size:

@@ -27,6 +27,7 @@ from fastrec.landmarks.ranges import near_known
 from fastrec.landmarks.saving import from_state, to_state
 from fastrec.landmarks.search import Region
 from fastrec.landmarks.shape_model import ShapeModel
+from fastrec.landmarks.suspects import FLIPPED
 
 # Fewer particles cannot give a covariance. The second is a limit on particles times landmarks: 800 MB.
 MIN_PARTICLES, MAX_PLACEMENTS = 16, 10**7
@@ -43,7 +44,8 @@ class LandmarkMatcher(Saveable, BaseEstimator):
     random_state : int, RandomState or None
         A fitted matcher always gives the same answer on the same image.
     n_jobs : int or None
-        Threads for `fit`, `predict` and `score`; -1 is every core. It does not change the answer.
+        Threads for `fit`, `predict`, `score` and a large search in `match`; -1 is every core.
+        It does not change the answer.
     rotation : "auto" or float
         "auto" searches the headings seen in training, with a margin. A number adds that many degrees each way,
         so 180 is any heading.
@@ -109,12 +111,12 @@ class LandmarkMatcher(Saveable, BaseEstimator):
         self.cv_errors_ = errors
         self.landmark_errors_ = _mean_by(np.indices(errors.shape)[1], errors, errors.shape[1])
         self.image_errors_ = _mean_by(data.owners[:, None] + np.zeros(errors.shape, int), errors, len(data.images))
-        self.suspects_ = {int(data.owners[index]): suspects[index] for index in sorted(suspects)}
-        wrong = [index for index in sorted(suspects) if index in trained.left_out or "flipped" in suspects[index]]
+        self.suspects_ = data.by_image(suspects)
+        wrong = [index for index in sorted(suspects) if index in trained.left_out or suspects[index] == FLIPPED]
         if wrong:
             warnings.warn(
-                f"the labels of {len(wrong)} of {len(usable)} objects seem wrong, and {len(trained.left_out)} were left "
-                f"out of training; see suspects_. {data.describe(wrong[0])}: {suspects[wrong[0]]}",
+                f"the labels of {len(wrong)} of {len(usable)} objects seem wrong, and {len(trained.left_out)} were "
+                f"left out of training; see suspects_. {data.describe(wrong[0])}: {suspects[wrong[0]]}",
                 stacklevel=3,
             )
         return self
@@ -166,7 +168,7 @@ class LandmarkMatcher(Saveable, BaseEstimator):
         def place(region: Region) -> Placement:
             if known is not None:
                 region = near_known(region, known, model.shape.mean_, model.shape.reflection)
-            return model.place(pixels, region, known, self.n_particles, self._seed)
+            return model.place(pixels, region, known, self.n_particles, self._seed, self.n_jobs)
 
         if known is not None and (far := far_outside(known, size)).any():
             raise ValueError(f"known point {far.argmax()} lies far outside the {size[0]} x {size[1]} image")
@@ -199,7 +201,7 @@ class LandmarkMatcher(Saveable, BaseEstimator):
     def _check_parameters(self, k: int) -> None:
         count_threads(self.n_jobs)
         if self.rotation != "auto" and not (isinstance(self.rotation, Real) and 0 <= float(self.rotation) <= 360):
-            raise ValueError(f'rotation must be "auto" or degrees from 0 to 180, not {self.rotation!r}')
+            raise ValueError(f'rotation must be "auto" or degrees from 0 to 360, not {self.rotation!r}')
         if not isinstance(self.mirror, bool | np.bool_):
             raise ValueError(f"mirror must be True or False, not {self.mirror!r}")
         if self.appearance not in list(APPEARANCES):

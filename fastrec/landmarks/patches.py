@@ -60,7 +60,7 @@ class Octaves:
         for band in _bands(grey):
             rows = np.ascontiguousarray(pixels[band])
             ext.patches.to_grey(rows.reshape(len(rows), -1), LUMA, grey[band])
-        self._planes = [grey]
+        self._planes = {0: grey}
 
     def cut(self, centres: np.ndarray, steps: np.ndarray, width: int, height: int | None = None) -> np.ndarray:
         """(n, height, width) patches, the width a multiple of 8, whose middle pixels lie at the (n, 2) centres.
@@ -76,12 +76,12 @@ class Octaves:
         return out
 
     def _plane(self, octave: int) -> np.ndarray:
-        while len(self._planes) <= octave:
-            plane = self._planes[-1]
+        if octave not in self._planes:  # two threads may both make it, and get the same
+            plane = self._plane(octave - 1)
             half = np.empty(((plane.shape[0] + 1) // 2, (plane.shape[1] + 1) // 2), np.float32)
             for band in _bands(half):
                 ext.patches.halve(plane, band.start, half[band])
-            self._planes.append(half)
+            self._planes[octave] = half
         return self._planes[octave]
 
 

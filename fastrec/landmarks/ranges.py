@@ -121,7 +121,7 @@ def near_known(region: Region, known: np.ndarray, mean: np.ndarray, mirror: bool
     # Points that lie close together say little about the pose.
     if np.ptp(mean[given], axis=0).max() > 0.5 and np.ptp(known[given], axis=0).max() > LEAST_RADIUS:
         placed = align([known], mean, mirror)
-        if LEAST_RADIUS < placed.scales[0]:
+        if placed.scales[0] > LEAST_RADIUS:
             radii = np.unique(np.append(region.radii, placed.scales))
             return Region(radii, region.bounds, (Pose(placed.matrices[0], placed.offsets[0]),))
     return region

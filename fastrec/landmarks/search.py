@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 import fastrec_ext as ext
-from fastrec.core.threads import chunks
+from fastrec.core.threads import chunks, parallel_map
 from fastrec.landmarks.appearance import BORDER, TEMPLATE_SIZE, under_template
 from fastrec.landmarks.patches import Octaves, Pose, patch_jets, turning
 
@@ -34,6 +34,8 @@ CONTENDER = 0.6
 RIDGE = 0.3
 # Centres, in cells, that one tile of the search covers each way.
 TILE = 96
+# Cells times headings below which a search is over before a second thread could help.
+WORTH_THREADS = 20_000
 # A patch that holds one template and the pixels that normalise its jets.
 PART_PATCH = BORDER + 8
 # Background is sampled from squares of this many pixels about each object.
@@ -57,6 +59,14 @@ class _Peak(NamedTuple):
     heading: int
     x: float
     y: float
+
+
+class _Strip(NamedTuple):
+    """A tile along one axis: its first cell's position in pixels, its cells, and those that may hold the centre."""
+
+    start: float
+    length: int
+    centres: slice
 
 
 def spread_out(points: np.ndarray, most: int, least_distance: float = 0) -> np.ndarray:
@@ -149,9 +159,18 @@ class PoseSearch:
             )
         return searches
 
-    def find(self, octaves: Octaves, region: Region, most: int) -> list[tuple[float, Pose]]:
+    def find(self, octaves: Octaves, region: Region, most: int, n_jobs: int | None) -> list[tuple[float, Pose]]:
         """The best poses, each after its votes, best first and no two alike."""
-        peaks = [peak for radius in region.radii.tolist() for peak in self._scan(octaves, radius, region.bounds)]
+        (x0, y0, x1, y1), (width, height) = region.bounds.tolist(), octaves.size.tolist()
+        tiles = [
+            (radius, across, down)
+            for radius in region.radii.tolist()
+            for down in self._strips(y0, y1, height, radius)
+            for across in self._strips(x0, x1, width, radius)
+        ]
+        work = len(self.headings) * sum(across.length * down.length for _, across, down in tiles)
+        scans = parallel_map(lambda tile: self._scan(octaves, *tile), tiles, n_jobs if work > WORTH_THREADS else 1)
+        peaks = itertools.chain.from_iterable(scans)
         kept: list[_Peak] = []
         for peak in sorted(peaks, reverse=True):
             if len(kept) == most or (kept and peak.votes < CONTENDER * kept[0].votes):
@@ -168,33 +187,29 @@ class PoseSearch:
         )
         return square <= (DISTINCT * second.radius) ** 2
 
-    def _scan(self, octaves: Octaves, radius: float, bounds: np.ndarray) -> Iterator[_Peak]:
-        """The best centre of each tile at each heading."""
-        cell, (x0, y0, x1, y1), (width, height) = CELL * radius / RADIUS, bounds.tolist(), octaves.size.tolist()
-        steps = turning(0, cell / CELL)
-        for (down, top, rows), (across, left, columns) in itertools.product(
-            self._strips(y0, y1, height, cell), self._strips(x0, x1, width, cell)
-        ):
-            columns += -columns % 8
-            centre = np.array([[x0 + (left + columns / 2) * cell, y0 + (top + rows / 2) * cell]])
-            canvas = octaves.cut(centre, steps, CELL * columns + BORDER, CELL * rows + BORDER)
-            votes = np.empty((len(self.headings), rows, columns), np.float32)
-            ext.jets.vote(patch_jets(canvas)[0], self.templates, self.offsets, self.ceilings, SLIP, votes)
-            votes = votes[:, down.start - top : down.stop - top, across.start - left : across.stop - left]
-            for heading, own in enumerate(votes):
-                y, x = divmod(int(own.argmax()), own.shape[1])
-                yield _Peak(
-                    own.item(y, x), radius, heading, x0 + (across.start + x) * cell, y0 + (down.start + y) * cell
-                )
+    def _scan(self, octaves: Octaves, radius: float, across: _Strip, down: _Strip) -> list[_Peak]:
+        """The best centre in one tile at each heading."""
+        cell, rows, columns = CELL * radius / RADIUS, down.length, across.length + -across.length % 8
+        centre = np.array([[across.start + columns / 2 * cell, down.start + rows / 2 * cell]])
+        canvas = octaves.cut(centre, turning(0, cell / CELL), CELL * columns + BORDER, CELL * rows + BORDER)
+        votes = np.empty((len(self.headings), rows, columns), np.float32)
+        ext.jets.vote(patch_jets(canvas)[0], self.templates, self.offsets, self.ceilings, SLIP, votes)
+        peaks = []
+        for heading, own in enumerate(votes[:, down.centres, across.centres]):
+            row, column = divmod(int(own.argmax()), own.shape[1])
+            x, y = across.start + (across.centres.start + column) * cell, down.start + (down.centres.start + row) * cell
+            peaks.append(_Peak(own.item(row, column), radius, heading, x, y))
+        return peaks
 
-    def _strips(self, low: float, high: float, length: int, cell: float) -> Iterator[tuple[slice, int, int]]:
-        """Along one axis, in cells from `low`: a tile's centres, then the first and count of the cells to score."""
+    def _strips(self, low: float, high: float, length: int, radius: float) -> Iterator[_Strip]:
+        """Tiles along an axis of this length, for centres from `low` to `high`."""
+        cell = CELL * radius / RADIUS
         count = int((high - low) / cell) + 1
         # Parts are sought beyond the centres, but not beyond the image.
         lowest, highest = -max(int(low / cell), 0), count + max(int((length - high) / cell), 0)
         for centres in chunks(count, TILE):
-            first = max(centres.start - self._reach, lowest)
-            yield centres, first, min(centres.stop + self._reach, highest) - first
+            first, stop = max(centres.start - self._reach, lowest), min(centres.stop + self._reach, highest)
+            yield _Strip(low + first * cell, stop - first, slice(centres.start - first, centres.stop - first))
 
     @cached_property
     def _reach(self) -> int:

@@ -17,6 +17,7 @@ REPAIR = 2.5
 MOST_ODD = 0.2
 # An object's cross-validated error stands out at this many times the usual one, and a point's at the second.
 LARGE_ERROR, LARGE_POINT_ERROR = 3.0, 8.0
+FLIPPED = "its points fit the image with y flipped"
 MIRRORED = "its points are a mirror image of the others: y may be flipped, or else pass mirror=True"
 
 
@@ -60,7 +61,7 @@ def large_errors(data: Labelled, predicted: np.ndarray, heights: np.ndarray, rad
         pair = _swapped_pair(data.shapes[i], predicted[i])
         crossed = np.hypot(*(data.shapes[i, list(pair)] - predicted[i, list(pair[::-1])]).T).sum() / radii[i]
         if flipped * REPAIR < mean:
-            reasons[int(i)] = "its points fit the image with y flipped"
+            reasons[int(i)] = FLIPPED
         elif crossed * REPAIR < errors[i, list(pair)].sum() and excess.argmax() in pair:
             reasons[int(i)] = _swap_reason(data, pair)
         elif mean < LARGE_ERROR * usual:

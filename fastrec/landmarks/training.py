@@ -78,8 +78,9 @@ def _screen(data: Labelled, usable: np.ndarray, mirror: bool) -> tuple[dict[int,
     mirrored = [index for index, reason in odd.items() if reason == MIRRORED]
     if len(mirrored) > most:
         warnings.warn(
-            f"{len(mirrored)} of {len(usable)} shapes, such as that of {data.describe(mirrored[0])}, are mirror images "
-            "of the rest, so mirror images will be searched. Pass mirror=True if that is so; if not, their y is flipped",
+            f"{len(mirrored)} of {len(usable)} shapes, such as that of {data.describe(mirrored[0])}, are mirror "
+            "images of the rest, so mirror images will be searched. Pass mirror=True if that is so; if not, their "
+            "y is flipped",
             stacklevel=5,
         )
         odd, mirror = odd_shapes(data, usable, True), True

@@ -9,7 +9,7 @@ from fastrec.features.alignment import align
 from fastrec.landmarks.confidence import Confidence, evidence
 from fastrec.landmarks.labels import Labelled
 from fastrec.landmarks.search import Region
-from fastrec.landmarks.suspects import large_errors
+from fastrec.landmarks.suspects import FLIPPED, large_errors
 from fastrec.landmarks.training import Report, Trained
 
 # Images that are also matched with their object destroyed, to learn what no object scores.
@@ -73,10 +73,8 @@ def cross_validate(
 
     parallel_map(validate, range(len(images)), n_jobs)
     confidence = Confidence.learn(distances, present[usable], absent[sorted(scrambled)])
-    suspects = trained.left_out | large_errors(data, predicted, heights, radii)
-    for i, reason in trained.left_out.items():
-        if "flipped" not in suspects[i]:
-            suspects[i] = reason
+    found = large_errors(data, predicted, heights, radii)
+    suspects = found | trained.left_out | {i: reason for i, reason in found.items() if reason == FLIPPED}
     return Validation(np.hypot(*(predicted - data.shapes).transpose(2, 0, 1)), confidence, suspects)
 
 
@@ -92,5 +90,5 @@ def _scramble(pixels: np.ndarray, centre: np.ndarray, radius: float, random: np.
     left, top = (centre - counts * side / 2).clip(0, size - counts * side).astype(int)
     piece = pixels[top : top + down * side, left : left + across * side]
     tiles = [tile for row in np.split(piece, down) for tile in np.split(row, across, axis=1)]
-    tiles = [np.rot90(tiles[i], random.integers(4)) for i in random.permutation(len(tiles))]
+    tiles = [np.rot90(tiles[i], int(random.integers(4))) for i in random.permutation(len(tiles))]
     return np.vstack([np.hstack(tiles[row * across : (row + 1) * across]) for row in range(down)])

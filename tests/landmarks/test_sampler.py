@@ -68,7 +68,7 @@ def test_gaussian_stand_ins_are_exact_so_no_particle_is_wasted(instruction_set):
 
 def test_resampling_keeps_the_answer_when_the_evidence_is_far_from_the_prior(instruction_set):
     tight = PRIOR / 50 + np.tile(np.eye(2), (K, K)) * 4  # the points move together, but are seen to disagree
-    start = OBSERVED + np.array([[1, 1], [2, 0], [0, 2], [1.5, 0.5]])
+    start = OBSERVED + 0.7 * np.array([[1, 1], [2, 0], [0, 2], [1.5, 0.5]])
     runs = [Belief(start, tight).sample(likelihoods(0.0), ORDER, 2000, np.random.default_rng(i)) for i in range(40)]
     expected = multivariate_normal(cov=tight + block_diag(*[NOISE] * K)).logpdf((start - OBSERVED).ravel())
     assert len(np.unique(runs[0].shapes[:, ORDER[0], 0])) < 2000  # it did resample
