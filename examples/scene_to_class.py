@@ -7,7 +7,7 @@ import numpy as np
 
 import fastrec
 
-train, test = fastrec.datasets.make_scenes(15), fastrec.datasets.make_scenes(10, n_objects=4, random_state=1)
+train, test = fastrec.datasets.make_scenes(15), fastrec.datasets.make_scenes(5, n_objects=4, random_state=1)
 
 recognizer = fastrec.ObjectRecognizer()
 recognizer.fit(train.images, train.boxes, train.labels, train.landmarks, names=train.landmark_names)

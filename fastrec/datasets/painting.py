@@ -34,7 +34,7 @@ class Part:
         inverse = np.linalg.inv(linear)
         matrix = resolution * np.column_stack([inverse, inverse @ (start - root) - self.corner])
         layer = self.sprite.transform(
-            (stop - start).tolist(), Image.Transform.AFFINE, matrix.ravel().tolist(), Image.Resampling.BILINEAR
+            tuple((stop - start).tolist()), Image.Transform.AFFINE, matrix.ravel().tolist(), Image.Resampling.BILINEAR
         )
         layers.alpha_composite(layer.convert("RGBA"), tuple(start.tolist()))
 

@@ -22,7 +22,7 @@ SIZES = [Interval(Integral, 8, 1024, closed="both")]
 COUNTS = [Interval(Integral, 1, 16, closed="both")]
 # Added before a logarithm, as a share of the crop's contrast or brightness: anything less is noise.
 FAINT = 0.003
-COLOUR_SIDE = 32
+COLOUR_SIDE = 48
 
 
 class GaborEnergy(CropTransformer):
@@ -119,9 +119,7 @@ class PooledSift(CropTransformer):
         side = round(len(descriptors) ** 0.5)
         if side < self.grid:
             raise ValueError(f"size={self.size} holds {side} descriptors a side, fewer than grid={self.grid}")
-        # Each row of descriptors counts towards a part by the share of it that lies in the part.
-        shares = np.diff(np.clip(np.arange(side + 1) * self.grid / side - np.arange(self.grid)[:, None], 0, 1))
-        return np.sqrt(np.kron(shares, shares) @ descriptors / 512).ravel()
+        return np.sqrt(_parts(side, self.grid) @ descriptors / 512).ravel()
 
     def _names(self) -> list[str]:
         return [f"sift_part{part}_{index}" for part, index in product(range(self.grid**2), range(128))]
@@ -168,3 +166,10 @@ def _rings(size: int, n_rings: int) -> np.ndarray:
     radii = np.minimum(np.hypot(offsets, offsets[:, None]).ravel(), 1) * (n_rings - 1)
     weights = np.maximum(1 - np.abs(radii[:, None] - np.arange(n_rings)), 1e-9)
     return (weights / weights.sum(axis=0)).astype(np.float32)
+
+
+@lru_cache(maxsize=16)
+def _parts(side: int, grid: int) -> np.ndarray:
+    """(grid * grid, side * side) weights that average over each part, a cell counting by the share of it inside."""
+    shares = np.diff(np.clip(np.arange(side + 1) * grid / side - np.arange(grid)[:, None], 0, 1))
+    return np.kron(shares, shares).astype(np.float32)

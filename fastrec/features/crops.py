@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
 from fastrec.core.annotations import as_boxes
-from fastrec.core.images import ImageLike, as_image_list, as_pixels, image_name
+from fastrec.core.images import ImageLike, as_image_list, as_pixels, image_name, to_grey
 
 
 def crop_boxes(image: ImageLike, boxes: Any, margin: float = 0) -> list[np.ndarray]:
@@ -24,11 +24,13 @@ def crop_boxes(image: ImageLike, boxes: Any, margin: float = 0) -> list[np.ndarr
     return crops
 
 
-def resample(pixels: np.ndarray, centre: np.ndarray, axes: np.ndarray, side: int, bends: Any = 0) -> np.ndarray:
+def resample(
+    pixels: np.ndarray, centre: np.ndarray, axes: np.ndarray, side: int, bends: Any = 0, colour: bool = True
+) -> np.ndarray:
     """A float32 patch, `side` pixels square, of the parallelogram centre + axes @ (u, v), with |u|, |v| <= 1 / 2.
 
     `centre` is on pixel edges, as boxes are. `bends`, (2, side, side), moves each sample in the image's x and y.
-    Beyond the image its edge repeats.
+    Beyond the image its edge repeats. Without `colour` the patch is grey, which is faster.
     """
     reach = np.abs(axes).sum(axis=1) / 2 + 1 + np.abs(bends).max()
     size = np.array(pixels.shape[1::-1])
@@ -36,13 +38,14 @@ def resample(pixels: np.ndarray, centre: np.ndarray, axes: np.ndarray, side: int
     stop = np.clip(np.ceil(centre + reach), start + 1, size).astype(int)
     # Averaging first, along each axis of the image, keeps fine detail from aliasing.
     shrunk = np.clip(np.round((stop - start) * side / np.maximum(np.linalg.norm(axes, axis=1), side)), 1, None)
-    planes = np.atleast_3d(pixels[start[1] : stop[1], start[0] : stop[0]])
+    window = pixels[start[1] : stop[1], start[0] : stop[0]]
+    planes = np.atleast_3d(window if colour else to_grey(window))
     small = np.array([resize(planes[:, :, band], *shrunk.astype(int)) for band in range(planes.shape[2])])
     steps = (np.arange(side) + 0.5) / side - 0.5
     places = (centre - start)[:, None, None] + axes[:, :1, None] * steps + axes[:, 1:, None] * steps[:, None] + bends
     x, y = places * (shrunk / (stop - start))[:, None, None] - 0.5
     patch = np.moveaxis(_interpolate(small, x, y), 0, 2)
-    return patch if pixels.ndim == 3 else patch[:, :, 0]
+    return patch if len(small) == 3 else patch[:, :, 0]
 
 
 def resize(plane: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -43,8 +43,8 @@ def box_views(pixels: np.ndarray, box: np.ndarray, wanted: Collection[str], mirr
     extent = box[2:] - box[:2]
     views = {"size": np.log(extent).mean(keepdims=True), "proportions": np.log(extent[:1] / extent[1:])}
     if set(BOX_VIEWS).difference(views).intersection(wanted):
-        patch = resample(pixels, box[:2] + extent / 2, np.diag(extent * CONTEXT), PATCH_SIDE)
-        if "colour" in wanted and patch.ndim == 3 and (patch[:, :, :2] != patch[:, :, 1:]).any():
+        patch = resample(pixels, box[:2] + extent / 2, np.diag(extent * CONTEXT), PATCH_SIDE, colour="colour" in wanted)
+        if patch.ndim == 3 and (patch[:, :, :2] != patch[:, :, 1:]).any():
             views["colour"] = _COLOUR.describe(patch)
         grey = to_grey(patch)
         if "texture" in wanted:
@@ -85,7 +85,7 @@ class ShapeFrame:
             pose = align(points[None], self._shape.mean_, self._shape.reflection)
             matrix, centre = pose.matrices[0], pose.matrices[0] @ self._middle + pose.offsets[0] + 0.5
             bends = (matrix @ (pose.aligned[0] - pose.mean).T @ self._spread).reshape(2, ALIGNED_SIDE, ALIGNED_SIDE)
-            grey = to_grey(resample(pixels, centre, matrix * self._extent, ALIGNED_SIDE, bends))
+            grey = resample(pixels, centre, matrix * self._extent, ALIGNED_SIDE, bends, colour=False)
             views["aligned layout"] = _ALIGNED_LAYOUT.describe(grey)
             views["aligned detail"] = standard_grey(grey, ALIGNED_SIDE // 2).ravel()
         return {name: values for name, values in views.items() if name in wanted}

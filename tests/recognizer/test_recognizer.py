@@ -33,7 +33,7 @@ def steps():
 
 @pytest.fixture(scope="module")
 def model(train, steps):
-    return ObjectRecognizer().fit(
+    return ObjectRecognizer(QUICK).fit(
         train.images,
         train.boxes,
         train.labels,
