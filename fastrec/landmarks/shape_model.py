@@ -15,6 +15,8 @@ NOISE_SHARES = (0.02, 0.08, 0.25)  # the noise's share of the variance
 STRENGTHS = (2.0, 4.0, 8.0, 16.0, 32.0, 64.0)  # how many shapes the prior is worth
 # No landmark is taken to be steadier than this, in shape radii, even if the training shapes are all alike.
 LEAST_STD = 1e-3
+# This much variance on each coordinate keeps factorisations safe, however many identical shapes there were.
+JITTER = 1e-8
 # With one shape there is no variation to measure.
 GUESSED_STD = 0.05
 # Where pose is unknown, its modes get this standard deviation: wide beside any change of shape.
@@ -113,7 +115,7 @@ class ShapeModel:
     def with_pose(self, std: float) -> np.ndarray:
         """The covariance when shift, log scale and angle are linear modes, each of standard deviation `std`."""
         modes = pose_modes(self.mean_)
-        return self.covariance_ + std**2 * modes.T @ modes
+        return self.covariance_ + std**2 * modes.T @ modes + JITTER * np.eye(len(self.covariance_))
 
 
 def pose_modes(mean: np.ndarray) -> np.ndarray:
@@ -153,7 +155,7 @@ def _choose_prior(mean: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, 
     best = (-np.inf, variance * noise, STRENGTHS[2])
     for length, share in itertools.product(LENGTHS, NOISE_SHARES if size > 4 and n > 2 else ()):
         matern = (1 + distances / length) * np.exp(-distances / length)
-        smooth = _without_pose(mean, np.kron(matern, np.eye(2)))
+        smooth = _without_pose(mean, np.kron(matern, np.eye(2))) + 1e-6 * noise  # points may coincide
         scale = variance * ((1 - share) * freedom / smooth.trace() * smooth + share * noise)
         root = np.linalg.cholesky(scale + variance * modes.T @ modes)
         left, singular, _ = np.linalg.svd(np.linalg.solve(root, residuals.T).T, full_matrices=False)

@@ -17,6 +17,8 @@ REPAIR = 2.5
 MOST_ODD = 0.2
 # An object's cross-validated error stands out at this many times the usual one, and a point's at the second.
 LARGE_ERROR, LARGE_POINT_ERROR = 3.0, 8.0
+# Labels are refused only if flipping them raises the correlation between objects by this much, and beyond chance.
+CLEARLY_ALIKE = 0.08
 FLIPPED = "its points fit the image with y flipped"
 MIRRORED = "its points are a mirror image of the others: y may be flipped, or else pass mirror=True"
 
@@ -91,7 +93,7 @@ def refuse_flipped(views: np.ndarray) -> None:
     views = views / (np.linalg.norm(views, axis=2, keepdims=True) + 1e-12)
     given, flipped = ((views * (views.sum(axis=0) - views)).sum(axis=2) / (len(views) - 1)).T
     gain = flipped - given
-    if len(views) > 3 and gain.mean() > max(0.2 * given.mean(), 0.03, 3 * gain.std() / np.sqrt(len(views))):
+    if len(views) > 3 and gain.mean() > max(0.2 * given.mean(), CLEARLY_ALIKE, 3 * gain.std() / np.sqrt(len(views))):
         raise ValueError(
             f"the landmarks seem to have y flipped: the images around them are alike by {given.mean():.2f}, but by "
             f"{flipped.mean():.2f} at height - 1 - y. fastrec counts y down from the top; TPS and some CSV files "

@@ -71,6 +71,10 @@ def test_the_prior_gives_every_direction_some_variance_from_few_shapes(n):
     assert ShapeModel().fit(ovals(n)).modes()[1].min() > 1e-4
 
 
+def test_landmarks_may_coincide():
+    assert ShapeModel().fit(ovals(5)[:, [0, 3, 0]]).modes()[1].min() > 1e-5
+
+
 def test_samples_have_the_model_covariance():
     model = ShapeModel().fit(ovals(30))
     np.testing.assert_allclose(np.cov(model.sample(20_000, 0).reshape(-1, 20).T), model.covariance_, atol=5e-4)
