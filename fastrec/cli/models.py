@@ -1,5 +1,6 @@
 """The three kinds of image model, behind the one face that the commands need."""
 
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,14 @@ def kind_of(model: Any) -> str:
 
 
 def load_image_model(path: Path) -> Any:
-    model = fastrec.load(path)
+    # Loading imports scikit-learn, whose objects last as long as the process. Keeping the garbage collector off them,
+    # now and at exit, saves a good part of a short command's time.
+    gc.disable()
+    try:
+        model = fastrec.load(path)
+    finally:
+        gc.freeze()
+        gc.enable()
     if kind_of(model) == "classifier":
         raise ValueError(f"{path} classifies rows of numbers, not images; use it from Python")
     return model
