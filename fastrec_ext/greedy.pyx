@@ -27,8 +27,7 @@ cdef inline double shared_area(const double* a, const double* b) noexcept nogil:
 
 
 cdef inline double share_left(
-    const double* taker, const float* taken, const double* window, const float* support, float* best, int side,
-    double claim,
+    const double* taker, const float* taken, const double* window, const float* support, float* best, int side
 ) noexcept nogil:
     """Raise `best` where the accepted hypothesis has voters, and return the share of `support` that is over it."""
     cdef double total = 0, gain = 0, row, column
@@ -40,7 +39,7 @@ cdef inline double share_left(
                 (window[0] + (i + 0.5) * (window[2] - window[0]) / side - taker[0]) * side / (taker[2] - taker[0])
             )
             if 0 <= row < side and 0 <= column < side:
-                best[j * side + i] = max(best[j * side + i], claim * taken[<int>row * side + <int>column])
+                best[j * side + i] = max(best[j * side + i], taken[<int>row * side + <int>column])
             total += support[j * side + i]
             gain += max(support[j * side + i] - best[j * side + i], 0)
     return gain / total if total > 0 else 0
@@ -48,14 +47,15 @@ cdef inline double share_left(
 
 def select(
     const double[:, ::1] boxes, const double[:, ::1] windows, const float[:, :, ::1] support, const double[::1] unary,
-    double gain_weight, double overlap_weight, double claim, double max_overlap, double floor_,
+    double gain_weight, double overlap_weight, double max_overlap, double floor_,
     float[:, :, ::1] best, double[::1] shares, double[::1] overlaps, double[::1] merits, int64_t[::1] order,
 ):
     """Accept hypotheses, best first, while the best merit is at least `floor_`, and return how many.
 
-        merit = unary + gain_weight * log(share of support still free) - overlap_weight * IoU with the accepted
+        merit = unary + gain_weight * log(share of support still free) - overlap_weight * share of box covered
 
-    A hypothesis whose IoU passes `max_overlap` is dropped. Hypotheses come sorted by their windows' left edges.
+    A hypothesis whose IoU with an accepted one passes `max_overlap` is dropped.
+    Hypotheses come sorted by their windows' left edges.
     `best`, `overlaps` and `shares` start at 0, 0 and 1, and keep each hypothesis's state at its acceptance.
     The accepted end up at the back of `order`, the first last.
     """
@@ -102,7 +102,7 @@ def select(
                             overlaps[other] = max(overlaps[other], shared / shared_area(rival, rival))
                         shares[other] = share_left(
                             &windows[h, 0], &support[h, 0, 0], &windows[other, 0], &support[other, 0, 0],
-                            &best[other, 0, 0], side, claim,
+                            &best[other, 0, 0], side,
                         )
                     other += direction
     return accepted

@@ -4,16 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastrec.core.threads import chunks
 from fastrec.features.pyramid import COLOUR_CHANNELS, CONTRAST_CHANNEL, NO_COLOUR
 
 # Even upright objects lean a little.
 LEAST_ROTATION = 6.0
+UPRIGHT_ROTATION = 20
+"""Objects that turn no further than this count as upright."""
 CONTRAST_SPREAD = 0.3
 GREY_SHARE = 0.15
 CLUTTERED_SHARE = 0.25
-HIDDEN_SHARE = 0.2
-MOST_HIDDEN = 0.4
-SURROUNDED_SHARE = 0.8
+PLAIN_CONTRAST = 0.6
+HIDDEN_WIDTHS = (0.15, 0.45)
+# The reflection beyond a tight crop would give away where its object ends, so most get background there instead.
+SURROUNDED_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,9 @@ class Augmentation:
         # A box is only known exactly after quarter turns, and those also sample fastest.
         most = int(self.rotation // 90)
         quarters = random.integers(-most, min(most, 1) + 1, n)
-        angles = np.where(random.random(n) < (0.15 if self.rotation > 20 else 0.5), quarters * np.pi / 2, angles)
+        angles = np.where(
+            random.random(n) < (0.15 if self.rotation > UPRIGHT_ROTATION else 0.5), quarters * np.pi / 2, angles
+        )
         return turn_matrices(angles, self.mirror & (random.random(n) < 0.5))
 
     def fade(self, frames: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -36,36 +42,43 @@ class Augmentation:
         return frames
 
     def spoil(
-        self, cells: np.ndarray, outside: np.ndarray, background: np.ndarray, random: np.random.Generator, hide: bool
+        self, cells: np.ndarray, swapped: np.ndarray, background: np.ndarray, random: np.random.Generator
     ) -> None:
-        """Change (n, rows, channels, columns) grids in place, using pieces of `background` grids of that shape."""
-        n, rows, _, columns = cells.shape
-        # A reflection beyond the image's edge would give away where a tight crop's object ends.
-        framed = np.flatnonzero(outside.any(axis=(1, 2, 3)) & (random.random(n) < SURROUNDED_SHARE))
-        cells[framed] = np.where(
-            outside[framed], background[random.integers(len(background), size=len(framed))], cells[framed]
-        )
-        cluttered = np.flatnonzero(random.random(n) < CLUTTERED_SHARE)
-        own, donors = cells[cluttered], background[random.integers(len(background), size=len(cluttered))]
-        # Clutter shows where the picture is plain, as it would behind an object photographed on a clean ground.
-        contrast = own[:, :, CONTRAST_CHANNEL, None]
-        plain = contrast < 0.5 * contrast.mean(axis=(1, 3), keepdims=True)
-        cells[cluttered] = np.where(plain, donors, own)
-        if hide:
-            hidden = np.flatnonzero(random.random(n) < HIDDEN_SHARE)
-            depth = random.uniform(0.2, MOST_HIDDEN, (len(hidden), 1, 1, 1))
-            y, x = np.meshgrid((np.arange(rows) + 0.5) / rows, (np.arange(columns) + 0.5) / columns, indexing="ij")
-            from_side = np.stack([x, 1 - x, y, 1 - y])[random.integers(4, size=len(hidden)), :, None]
-            donors = background[random.integers(len(background), size=len(hidden))]
-            cells[hidden] = np.where(from_side < depth, donors, cells[hidden])
+        """Change (n, rows, channels, columns) grids in place, using `background` grids of that shape.
+
+        Each gets background in its `swapped` cells, (n, rows, columns), and some get it wherever they are plain,
+        as an object photographed on a clean ground would in a cluttered scene.
+        """
+        n = len(cells)
+        contrast = cells[:, :, CONTRAST_CHANNEL]
+        plain = PLAIN_CONTRAST * contrast.mean(axis=(1, 2), keepdims=True) * some(n, CLUTTERED_SHARE, random)
+        swapped = swapped | (contrast < plain)
+        for part in chunks(n, 512):
+            donors = background[random.integers(len(background), size=len(cells[part]))]
+            cells[part] += (donors - cells[part]) * swapped[part, :, None].view(np.uint8)  # wraps round to the donor
         cells[random.random(n) < (GREY_SHARE if self.colour else 1), :, COLOUR_CHANNELS] = NO_COLOUR
+
+
+def some(n: int, share: float, random: np.random.Generator) -> np.ndarray:
+    """(n, 1, 1) true for a random share of n grids."""
+    return random.random((n, 1, 1)) < share
+
+
+def cells_within(boxes: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """(n, rows, columns) whether each cell lies in a box, given in shares of its grid's width and height."""
+    y, x = ((np.arange(length) + 0.5) / length for length in shape)
+    across, down = (x >= boxes[:, :1]) & (x <= boxes[:, 2:3]), (y >= boxes[:, 1:2]) & (y <= boxes[:, 3:])
+    return down[:, :, None] & across[:, None]
+
+
+def covers(n: int, shape: tuple[int, int], random: np.random.Generator) -> np.ndarray:
+    """(n, rows, columns) a strip across each grid, down it more often than along it, and often at one end."""
+    width = random.uniform(*HIDDEN_WIDTHS, n)
+    start = np.clip(random.uniform(-0.5, 1.5, n), 0, 1) * (1 - width)
+    strips = np.column_stack([start, np.zeros(n), start + width, np.ones(n)])
+    return cells_within(np.where(random.random((n, 1)) < 0.7, strips, strips[:, [1, 0, 3, 2]]), shape)
 
 
 def turn_matrices(angles: np.ndarray, flipped: np.ndarray) -> np.ndarray:
     cos, sin, sign = np.cos(angles).round(12), np.sin(angles).round(12), np.where(flipped, -1, 1)
     return np.stack([cos * sign, -sin, sin * sign, cos], axis=1).reshape(-1, 2, 2)
-
-
-def turned_extents(extents: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    """A box's width and height as seen along turned axes, taking the object for the ellipse that fills the box."""
-    return np.sqrt((extents[..., None] ** 2 * turns**2).sum(axis=-2))

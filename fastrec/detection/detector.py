@@ -22,10 +22,8 @@ from fastrec.core.state import State
 from fastrec.core.threads import count_threads, parallel_map
 from fastrec.detection import explanation
 from fastrec.detection.geometry import SMALLEST_OBJECT
-from fastrec.detection.hypotheses import Hypotheses
 from fastrec.detection.model import Model
 from fastrec.detection.scenes import TrainingSet
-from fastrec.features.pyramid import Pyramid
 from fastrec.metrics.detection import average_precision
 
 ESTIMATES = ("precision_", "recall_", "average_precision_")
@@ -144,33 +142,22 @@ class HoughForestDetector(Saveable, BaseEstimator):
         model, pixels = self._model(), as_pixels(image)
         if not pixels.size:
             return np.zeros((len(self.classes_), *pixels.shape[:2]), np.float32)
-        return explanation.hough_map(model, self._pyramid(pixels))
+        return explanation.hough_map(model, model.pyramid(pixels, self.n_jobs))
 
     def voters(self, image: ImageLike, min_score: float = 0.5) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each row of `detect`, the (m, 4) boxes of the patches that voted for it, and their (m,) weights."""
         model, pixels, floor = self._model(), as_pixels(image), _log_odds(min_score)
         if not pixels.size:
             return []
-        pyramid = self._pyramid(pixels)
-        return explanation.voters_of(model, pyramid, self._objects(pyramid, floor)[0])
+        pyramid = model.pyramid(pixels, self.n_jobs)
+        return explanation.voters_of(model, pyramid, model.detect(pyramid, floor, self.n_jobs)[0])
 
     def _detect(self, image: ImageLike, index: int | None, min_score: float) -> Detections:
-        self._model()
-        pixels, floor = as_pixels(image, index), _log_odds(min_score)
+        model, pixels, floor = self._model(), as_pixels(image, index), _log_odds(min_score)
         if min(pixels.shape[:2]) < SMALLEST_OBJECT // 2:
             return Detections([], labels=self.classes_[:0])
-        objects, merits = self._objects(self._pyramid(pixels), floor)
+        objects, merits = model.detect(model.pyramid(pixels, self.n_jobs), floor, self.n_jobs)
         return Detections(objects.boxes, 1 / (1 + np.exp(-np.maximum(merits, -700))), self.classes_[objects.classes])
-
-    def _objects(self, pyramid: Pyramid, floor: float) -> tuple[Hypotheses, np.ndarray]:
-        hypotheses = self.model_.propose(pyramid, self.n_jobs)
-        with serial_blas():
-            hypotheses = self.model_.verify(pyramid, hypotheses, self.n_jobs)
-            chosen = self.model_.infer(hypotheses, floor)
-        return hypotheses[chosen.rows], chosen.merits
-
-    def _pyramid(self, pixels: np.ndarray) -> Pyramid:
-        return Pyramid.of(pixels, self.model_.geometry.finest, self.model_.colour, self.n_jobs)
 
     def _model(self) -> Model:
         if not hasattr(self, "model_"):

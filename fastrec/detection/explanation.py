@@ -12,17 +12,15 @@ from fastrec.features.pyramid import Pyramid
 
 def hough_map(model: Model, pyramid: Pyramid) -> np.ndarray:
     """(n_classes, height, width): at each pixel, the greatest smoothed vote of any level."""
-    out = np.zeros((len(model.floors), pyramid.height, pyramid.width), np.float32)
+    out = np.zeros((len(model.geometry.ranges), pyramid.height, pyramid.width), np.float32)
     for tile in tiles_of(pyramid.width, pyramid.height, model.geometry):
-        ballot = vote(pyramid, tile, model.geometry, model.codebook)
-        spans, cells = [], []
-        for axis, length in ((1, pyramid.height), (0, pyramid.width)):
-            of_pixel = ((np.arange(length) + 0.5) / tile.pitch).astype(int)
-            spans.append(slice(*np.searchsorted(of_pixel, tile.core[axis::2])))
-            cells.append(of_pixel[spans[-1]] - ballot.corner[axis])
+        tally = vote(pyramid, tile, model.geometry, model.codebook)
+        y, x = ((np.arange(length) + 0.5) / tile.pitch for length in out.shape[1:])
+        rows, columns = slice(*np.searchsorted(y, tile.core[1::2])), slice(*np.searchsorted(x, tile.core[::2]))
         for label in tile.classes:
-            view = out[label, spans[0], spans[1]]
-            np.maximum(view, ballot.hough[label][np.ix_(*cells)], out=view)
+            across = _interpolate(tally.hough[label].T, x[columns] - 0.5 - tally.corner[0]).T
+            view = out[label, rows, columns]
+            np.maximum(view, _interpolate(across, y[rows] - 0.5 - tally.corner[1]), out=view)
     return out / np.float32(full_height(model.geometry, model.codebook))
 
 
@@ -36,15 +34,20 @@ def voters_of(model: Model, pyramid: Pyramid, hypotheses: Hypotheses) -> list[tu
         rows = np.flatnonzero((level == tile.level) & ((cells >= tile.core[:2]) & (cells < tile.core[2:])).all(axis=1))
         if not len(rows):
             continue
-        ballot = vote(pyramid, tile, geometry, codebook)
+        tally = vote(pyramid, tile, geometry, codebook)
         for row in rows.tolist():
             support = np.empty((1, 2 * reach[1], 2 * reach[0]), np.float32)
             ext.voting.trace(
-                codebook.weights, codebook.ballots, ballot.voters, ballot.leaves, len(codebook.trees), ROW_BYTES, *geometry.reach,
-                hypotheses.classes[row], (cells[row : row + 1] - ballot.corner).astype(float), 1, 1, support, np.empty(1),
+                codebook.weights, codebook.ballots, tally.voters, tally.leaves, len(codebook.trees), ROW_BYTES, *geometry.reach,
+                hypotheses.classes[row], (cells[row : row + 1] - tally.corner).astype(float), 1, 1, support, np.empty(1),
             )  # fmt: skip
             y, x = np.nonzero(support[0])
             middles = np.column_stack([x, y]) - reach + cells[row] + 0.5
             boxes = np.hstack([middles - PATCH / 2, middles + PATCH / 2]) * tile.pitch
             found[row] = boxes, support[0, y, x] / full_height(geometry, codebook)
     return [found[row] for row in range(len(hypotheses))]
+
+
+def _interpolate(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+    before = places.astype(int)
+    return rows[before] + (rows[before + 1] - rows[before]) * (places - before).astype(np.float32)[:, None]

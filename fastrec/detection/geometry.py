@@ -12,7 +12,7 @@ from fastrec.core.limits import MAX_IMAGE_SIDE
 from fastrec.core.state import State
 from fastrec.features.pyramid import CELL
 
-PATCH = 5
+PATCH = 4
 """Cells along the side of a patch, the unit that votes."""
 LEVELS_PER_OCTAVE = 3
 # An object is scaled to about this many pixels: less if the small ones have less detail to give, to save time.
@@ -37,25 +37,21 @@ class Geometry:
     """(n_classes, 2) least and greatest size searched for, in image pixels."""
 
     @classmethod
-    def of(
-        cls, boxes: np.ndarray, classes: np.ndarray, framed: np.ndarray, rotation: float, limits: tuple[Any, Any]
-    ) -> "Geometry":
-        """From all training boxes, their class indices, whether each class is framed, and the user's size limits."""
-        seen = np.array([np.quantile(sizes(boxes[classes == c]), [0.02, 0.1, 0.98]) for c in range(len(framed))])
+    def of(cls, boxes: np.ndarray, classes: np.ndarray, framed: np.ndarray, rotation: float) -> "Geometry":
+        """From all training boxes, their class indices, and whether each class is framed."""
+        seen = np.array([np.quantile(sizes(boxes[classes == c]), [0.02, 0.98]) for c in range(len(framed))])
         working = float(np.clip(0.9 * seen[:, 0].min(), *WORKING_SIZE))
-        ranges = seen[:, ::2] * SIZE_MARGIN
+        ranges = seen * SIZE_MARGIN
         widened = np.minimum(ranges[:, 0], np.maximum(seen[:, 0] / FRAMED_SHRINKAGE, working))
         ranges[framed] = np.column_stack([widened, np.full(len(framed), MAX_IMAGE_SIDE)])[framed]
-        least, greatest = limits
-        if least is not None:
-            ranges[:, 0], ranges[:, 1] = least, np.maximum(ranges[:, 1], least)
-        if greatest is not None:
-            ranges[:, 0], ranges[:, 1] = np.minimum(ranges[:, 0], greatest), greatest
         shapes = extents(boxes) / sizes(boxes)[:, None]
         half = np.max([np.quantile(shapes[classes == c], 0.95, axis=0) for c in range(len(framed))], axis=0) / 2
         half = np.minimum(half + half[::-1] * math.sin(math.radians(min(rotation, 90))), half.max())
         reach_x, reach_y = np.clip(np.ceil(half * working / CELL), 2, MAX_REACH).astype(int).tolist()
-        return cls(working / CELL, (reach_x, reach_y), np.clip(ranges, SMALLEST_OBJECT, MAX_IMAGE_SIDE))
+        return cls(working / CELL, (reach_x, reach_y), ranges).with_ranges(ranges)
+
+    def with_ranges(self, ranges: np.ndarray) -> "Geometry":
+        return Geometry(self.cells, self.reach, np.clip(ranges, SMALLEST_OBJECT, MAX_IMAGE_SIDE))
 
     @cached_property
     def finest(self) -> float:

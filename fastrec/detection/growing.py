@@ -30,7 +30,7 @@ def grow(
 ) -> int:
     """Split members[0], indices of patches in random order, until no node can be split; return the number of nodes.
 
-    A row of `patches` is (start, class or -1, x offset, y offset), and its feature f is data[start + features[f]].
+    A row of `patches` begins (start, class or -1, x offset, y offset); its feature f is data[start + features[f]].
     `draws` is a power of two of random non-negative integers. `probes`, (6, n), and members[1] are working space.
     A row of `nodes` becomes (first member, end of members, depth, left child or 0, feature, threshold, next to do).
     """

@@ -8,16 +8,16 @@ from scipy.special import expit
 
 from fastrec.core.boxes import centres, iou, sizes
 from fastrec.core.detections import Detections
-from fastrec.detection.calibration import LEAST_SIZE_SPREAD, PRIOR_BIAS, PRIOR_WEIGHTS, Calibration, fit_weights
-from fastrec.detection.geometry import Geometry
+from fastrec.core.threads import parallel_map
 from fastrec.detection.hypotheses import Hypotheses
-from fastrec.detection.model import LEAST_FLOOR, Model
-from fastrec.detection.samples import Objects
+from fastrec.detection.inference import select
+from fastrec.detection.model import Model
+from fastrec.detection.parzen import merge_into_modes
 from fastrec.detection.scenes import Scene
-from fastrec.metrics.detection import FALSE, IGNORED, match_detections
+from fastrec.detection.tuning import FIRST_FLOOR, LEAST_FLOOR, Tuning
+from fastrec.detection.voting import find_peaks
+from fastrec.metrics.detection import FALSE, match_detections
 
-FIRST_FLOOR = 0.004
-"""Peaks this high are followed up while the real floors are not yet known."""
 # A floor lies at least this far below the peaks of all but the faintest true objects.
 FAINTEST_SHARE, FLOOR_MARGIN = 0.05, 0.7
 # New images may be harder, so it goes lower still, to this share of the usual peak,
@@ -25,6 +25,8 @@ LOWEST_SHARE = 0.08
 # as long as that leaves no more hypotheses than this in an object's area of the finest level.
 MAX_DENSITY = 0.12
 LOWEST_MERIT = -7.0
+# A hypothesis with this IoU is near enough for the second look to mend.
+ON_OBJECT = 0.4
 
 
 @dataclass(frozen=True)
@@ -37,77 +39,78 @@ class Outcome:
     """Each one's object, or FALSE."""
 
 
-def true_peaks(
-    scenes: Sequence[Scene], proposals: Sequence[Hypotheses], n_classes: int
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """For each class, the heights of the best hypotheses on its objects, and the objects' size over theirs."""
-    found = [np.empty((0, 3))]
-    for scene, hypotheses in zip(scenes, proposals, strict=True):
-        boxes, classes = scene.boxes[scene.own], scene.classes[scene.own]
-        if len(hypotheses) and len(boxes):
-            heights = (
-                (iou(boxes, hypotheses.boxes) > 0.4) * (classes[:, None] == hypotheses.classes) * hypotheses.heights
+class Trial:
+    """Scenes, each with the hypotheses of the forest that left out its fold."""
+
+    def __init__(self, scenes: list[Scene], models: Sequence[Model], n_jobs: int | None) -> None:
+        geometry, tuning = models[0].geometry, models[0].tuning
+
+        def propose(scene: Scene) -> Hypotheses:
+            peaks = find_peaks(scene.pyramid, geometry, models[scene.fold].codebook, tuning.floors)
+            return merge_into_modes(peaks, geometry)
+
+        self.scenes, self.n_jobs = scenes, n_jobs
+        modes = parallel_map(propose, scenes, n_jobs)
+        self.tuning = _with_thresholds(tuning, scenes, modes, geometry.ranges[:, 0])
+        self.proposals = [self.tuning.grow(found) for found in modes]
+
+    def mined(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For every hypothesis, its scene's `index`, its box, and its height over a true object's."""
+        everything = Hypotheses.join(self.proposals)
+        scenes = np.repeat(index, [len(found) for found in self.proposals])
+        return scenes, everything.boxes, everything.heights / self.tuning.heights[everything.classes]
+
+    def calibrate(self, models: Sequence[Model], share_voters: bool) -> tuple[Tuning, list[Outcome]]:
+        """Fit the potentials. They decide which hypotheses are accepted and are fitted on those, so this loops."""
+
+        def verify(entry: tuple[Scene, Hypotheses]) -> tuple[Scene, Hypotheses]:
+            scene, found = entry
+            return scene, models[scene.fold].verify(
+                scene.pyramid, found[found.heights > self.tuning.floors[found.classes]]
             )
-            growth = np.log(sizes(boxes) / sizes(hypotheses.boxes)[heights.argmax(axis=1)])
-            found.append(np.column_stack([classes, heights.max(axis=1), growth])[heights.any(axis=1)])
-    label, height, log_growth = np.concatenate(found).T
-    fallback = height if len(height) else np.array([4 * FIRST_FLOOR])
-    heights_by_class = [height[label == c] if c in label else fallback for c in range(n_classes)]
-    return heights_by_class, np.exp([log_growth[label == c].sum() / ((label == c).sum() + 2) for c in range(n_classes)])
+
+        verified = parallel_map(verify, zip(self.scenes, self.proposals, strict=True), self.n_jobs)
+        used = np.array([True, models[0].verifier is not None, True, True, share_voters, share_voters])
+        tuning = replace(self.tuning, weights=self.tuning.weights * used, biases=self.tuning.biases * used[1])
+        outcomes = [_outcome(tuning, *entry) for entry in verified]
+        for _ in range(2):
+            columns = zip(*((each.evidence, each.found.labels, each.matches >= 0) for each in outcomes), strict=True)
+            evidence, classes, hits = map(np.concatenate, columns)
+            tuning = tuning.refitted(evidence, classes, hits, used)
+            outcomes = [_outcome(tuning, *entry) for entry in verified]
+        return tuning, outcomes
 
 
-def choose_floors(
-    scenes: Sequence[Scene], proposals: Sequence[Hypotheses], heights: list[np.ndarray], geometry: Geometry
-) -> np.ndarray:
-    """For each class, the least height of a peak that is worth following up."""
+def _with_thresholds(tuning: Tuning, scenes: list[Scene], modes: list[Hypotheses], least_sizes: np.ndarray) -> Tuning:
+    label, height, log_growth = np.concatenate([_on_objects(*entry) for entry in zip(scenes, modes, strict=True)]).T
     area = sum(scene.pyramid.width * scene.pyramid.height for scene in scenes)
-    found, classes = (np.concatenate([getattr(each, name) for each in proposals]) for name in ("heights", "classes"))
-    floors = []
-    for c, own in enumerate(heights):
-        allowed = int(MAX_DENSITY * area / geometry.ranges[c, 0] ** 2) + len(own)
-        affordable = np.sort(found[classes == c])[::-1][allowed : allowed + 1].max(initial=FIRST_FLOOR)
-        needed = FLOOR_MARGIN * np.quantile(own, FAINTEST_SHARE)
-        floors.append(min(needed, max(affordable, LOWEST_SHARE * np.median(own))))
-    return np.maximum(floors, LEAST_FLOOR)
+    everything = Hypotheses.join(modes)
+    floors, heights, growth = np.empty((3, len(least_sizes)))
+    for c, size in enumerate(least_sizes):
+        own = next(each for each in (height[label == c], height, np.array([4 * FIRST_FLOOR])) if len(each))
+        heights[c], growth[c] = np.median(own), np.exp(log_growth[label == c].sum() / ((label == c).sum() + 2))
+        allowed = int(MAX_DENSITY * area / size**2) + len(own)
+        affordable = np.sort(everything.heights[everything.classes == c])[::-1][allowed:].max(initial=FIRST_FLOOR)
+        floors[c] = min(FLOOR_MARGIN * np.quantile(own, FAINTEST_SHARE), max(affordable, LOWEST_SHARE * heights[c]))
+    return replace(tuning, floors=np.maximum(floors, LEAST_FLOOR), heights=heights, growth=growth)
 
 
-def first_calibration(objects: Objects, heights: list[np.ndarray], framed: np.ndarray) -> Calibration:
-    typical = np.zeros((len(heights), 3))
-    for c, own in enumerate(heights):
-        log_sizes = np.log(sizes(objects.boxes[objects.classes == c]))
-        precision = 0 if framed[c] else max(log_sizes.std(), LEAST_SIZE_SPREAD) ** -2
-        typical[c] = np.log(np.median(own)), log_sizes.mean(), precision
-    return Calibration(typical, PRIOR_WEIGHTS, np.full(len(heights), PRIOR_BIAS))
+def _on_objects(scene: Scene, modes: Hypotheses) -> np.ndarray:
+    """For each object that has a mode on it: its class, the best mode's height, and the log of its size over that's."""
+    boxes, classes = scene.boxes[scene.own], scene.classes[scene.own]
+    if not len(modes):
+        return np.empty((0, 3))
+    heights = (iou(boxes, modes.boxes) > ON_OBJECT) * (classes[:, None] == modes.classes) * modes.heights
+    growth = np.log(sizes(boxes) / sizes(modes.boxes)[heights.argmax(axis=1)])
+    return np.column_stack([classes, heights.max(axis=1), growth])[heights.any(axis=1)]
 
 
-def outcome(model: Model, scene: Scene, hypotheses: Hypotheses) -> Outcome:
-    chosen = model.infer(hypotheses, LOWEST_MERIT)
+def _outcome(tuning: Tuning, scene: Scene, hypotheses: Hypotheses) -> Outcome:
+    chosen = select(hypotheses, tuning.unary(hypotheses), tuning.heights, *tuning.weights[-2:], floor=LOWEST_MERIT)
     accepted = hypotheses[chosen.rows]
     found = Detections(accepted.boxes, expit(chosen.merits), accepted.classes)
     matches = match_detections(Detections(scene.boxes, labels=scene.classes), found, 0.5, scene.ignore)
     # A hit counts in the piece that holds its object, and a false detection in the piece where it lies.
-    counted = np.where(matches == FALSE, scene.holds(centres(found.boxes)), np.isin(matches, scene.own))
-    counted &= matches != IGNORED
-    evidence = np.column_stack(
-        [model.calibration.evidence(accepted), np.log(np.maximum(chosen.shares, 1e-3)), -chosen.overlaps]
-    )
+    counted = (matches[:, None] == scene.own).any(axis=1) | (matches == FALSE) & scene.holds(centres(found.boxes))
+    evidence = np.column_stack([tuning.evidence(accepted), np.log(np.maximum(chosen.shares, 1e-3)), -chosen.overlaps])
     return Outcome(found[counted], evidence[counted], matches[counted])
-
-
-def calibrate(
-    model: Model, scenes: Sequence[Scene], proposals: Sequence[Hypotheses], share_voters: bool
-) -> tuple[Model, list[Outcome]]:
-    """Fit the potentials. They decide which hypotheses are accepted, and are fitted on those, so this goes round twice."""
-    used = np.array([True, model.verifier is not None, True, share_voters, share_voters])
-    weights, biases = PRIOR_WEIGHTS, model.calibration.biases * used[1]
-    for refits_left in (2, 1, 0):
-        model = replace(model, calibration=replace(model.calibration, weights=weights * used, biases=biases))
-        outcomes = [outcome(model, scene, hypotheses) for scene, hypotheses in zip(scenes, proposals, strict=True)]
-        if refits_left:
-            weights, biases = fit_weights(
-                np.concatenate([each.evidence for each in outcomes]) * used,
-                np.concatenate([each.found.labels for each in outcomes]),
-                np.concatenate([each.matches >= 0 for each in outcomes]),
-                len(biases),
-            )
-    return model, outcomes

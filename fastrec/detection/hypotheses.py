@@ -26,6 +26,9 @@ class Hypotheses:
     looks: np.ndarray
     """The second look's verdict: about 1 for a well-placed box and 0 for background. 0 before it is taken."""
 
+    beyond: np.ndarray
+    """The share of the box that lay outside the image, where the detector saw only a reflection."""
+
     def __len__(self) -> int:
         return len(self.classes)
 

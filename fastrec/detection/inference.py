@@ -9,7 +9,6 @@ from fastrec.detection.hypotheses import Hypotheses
 
 MAX_OVERLAP = 0.5
 """Two boxes with a greater IoU are one object."""
-CLAIM = 1.0
 
 
 @dataclass(frozen=True)
@@ -21,25 +20,31 @@ class Selection:
     shares: np.ndarray
     """The share of each one's support that better objects had left to it."""
     overlaps: np.ndarray
-    """Its greatest IoU with a better object."""
+    """The greatest share of its box that one better object covers."""
 
 
 def select(
-    hypotheses: Hypotheses, unary: np.ndarray, gain_weight: float, overlap_weight: float, floor: float
+    hypotheses: Hypotheses,
+    unary: np.ndarray,
+    usual: np.ndarray,
+    gain_weight: float,
+    overlap_weight: float,
+    floor: float,
 ) -> Selection:
     """Accept the hypothesis of greatest merit, hand its voters to it, and repeat until no merit reaches `floor`.
 
-        merit(h) = unary(h) + gain_weight * log(gain(h) / height(h)) - overlap_weight * IoU(h, accepted)
+        merit(h) = unary(h) + gain_weight * log(gain(h) / height(h)) - overlap_weight * overlap(h, accepted)
         gain(h) = sum over voters i of max(0, s(i, h) - max over accepted g of s(i, g))
 
+    Support is counted in units of each class's `usual` height, so that classes compete on equal terms.
     With both weights 0 the voters are never shared out, which is the Implicit Shape Model.
     """
     rows = np.flatnonzero(unary >= floor)
     rows = rows[np.argsort(hypotheses.windows[rows, 0], kind="stable")]
-    n, support = len(rows), hypotheses.support[rows]
+    n, support = len(rows), hypotheses.support[rows] / usual.astype(np.float32)[hypotheses.classes[rows], None, None]
     shares, overlaps, merits, order = np.ones(n), np.zeros(n), np.empty(n), np.empty(n, np.int64)
     accepted = ext.greedy.select(
-        hypotheses.boxes[rows], hypotheses.windows[rows], support, unary[rows], gain_weight, overlap_weight, CLAIM,
+        hypotheses.boxes[rows], hypotheses.windows[rows], support, unary[rows], gain_weight, overlap_weight, 
         MAX_OVERLAP, floor, np.zeros_like(support), shares, overlaps, merits, order,
     )  # fmt: skip
     order = order[::-1][:accepted]

@@ -43,7 +43,7 @@ def train_verifiers(data: Examples, random: np.random.Generator, n_jobs: int | N
     m = min(CENTRES, n)
     centres = np.array([z[random.choice(n, m, replace=False, p=chances), part] for part in range(len(spans))])
     verifier = replace(verifier, centres=centres)
-    return [replace(verifier, coefficients=each) for each in _solve(verifier, z, data, n_jobs)]
+    return [replace(verifier, coefficients=np.ascontiguousarray(each)) for each in _solve(verifier, z, data, n_jobs)]
 
 
 def _components(sample: np.ndarray, rows: slice, columns: slice) -> tuple[np.ndarray, np.ndarray]:

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastrec.core.boxes import areas, centres, extents, sizes
+from fastrec.core.boxes import areas, centres, extents, intersection, sizes
 from fastrec.core.threads import parallel_map
-from fastrec.detection.augmentation import Augmentation, turned_extents
+from fastrec.detection.augmentation import SURROUNDED_SHARE, Augmentation, some
 from fastrec.detection.geometry import LEVELS_PER_OCTAVE, PATCH, Geometry
+from fastrec.detection.leaning import turned_extents
 from fastrec.detection.scenes import Scene
 from fastrec.features.pyramid import CELL, CHANNELS, frames_of
 
+OFFSET_STEPS, ASPECT_STEPS = 4, 32
+"""Offsets are kept in quarter cells, and log aspects in 32nds."""
 OBJECT_PATCHES = 300_000
 BACKGROUND_PATCHES = 600_000
 # More views of one object than this add nothing.
@@ -31,20 +34,22 @@ class Objects:
     scenes: np.ndarray
     boxes: np.ndarray
     classes: np.ndarray
+    leans: np.ndarray
     folds: np.ndarray
     """-1 for a class that lies in one fold alone, and so cannot be held out."""
 
     @classmethod
     def of(cls, scenes: Sequence[Scene]) -> "Objects":
-        owned = [scene.own for scene in scenes]
-        index = np.repeat(np.arange(len(scenes)), [len(own) for own in owned])
-        boxes = np.concatenate([scene.boxes[own] for scene, own in zip(scenes, owned, strict=True)])
-        classes = np.concatenate([scene.classes[own] for scene, own in zip(scenes, owned, strict=True)])
+        index = np.repeat(np.arange(len(scenes)), [len(scene.own) for scene in scenes])
+        boxes, classes, leans = (
+            np.concatenate([getattr(scene, name)[scene.own] for scene in scenes])
+            for name in ("boxes", "classes", "leans")
+        )
         folds = np.array([scene.fold for scene in scenes])[index]
         for c in np.unique(classes):
             if np.ptp(folds[classes == c]) == 0:
                 folds[classes == c] = -1
-        return cls(index, boxes, classes, folds)
+        return cls(index, boxes, classes, leans, folds)
 
     def draw(self, n: int, random: np.random.Generator) -> np.ndarray:
         """Up to n indices, evenly spread over a class's objects. A class gets a share by the root of its count."""
@@ -59,12 +64,9 @@ class Patches:
 
     grids: np.ndarray
     """(n_grids, rows, CHANNELS, columns)."""
-    starts: np.ndarray
-    """(n,) where each patch's first cell lies in the flat grids."""
-    classes: np.ndarray
-    """(n,) -1 for background."""
-    offsets: np.ndarray
-    """(n, 3) to the object's centre in cells, and its log aspect."""
+    table: np.ndarray
+    """(n, 5) where a patch's first cell lies in the flat grids, its class or -1 for background, the offset to its
+    object's centre in x and y, and that object's log aspect."""
     folds: np.ndarray
 
 
@@ -87,13 +89,17 @@ def describe(
 
 
 def beyond_edges(scenes: Sequence[Scene], index: np.ndarray, frames: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """(n, rows, 1, columns) whether each cell of each frame lies outside its scene, where it sees a reflection."""
+    """(n, rows, columns) whether each cell of each frame lies outside its scene."""
     limits = np.array([scene.frame[2:] for scene in scenes], np.float32)[index]
     y, x = np.mgrid[: shape[0], : shape[1]].reshape(2, -1)
-    places = np.stack([x, y, np.ones_like(x)]).astype(np.float32)
-    xs, ys = (frames[:, columns].astype(np.float32) @ places for columns in (slice(0, 3), slice(3, 6)))
-    outside = (xs < 0) | (ys < 0) | (xs > limits[:, :1]) | (ys > limits[:, 1:])
-    return outside.reshape(len(frames), shape[0], 1, shape[1])
+    xs, ys = _positions(frames, x, y)
+    return ((xs < 0) | (ys < 0) | (xs > limits[:, :1]) | (ys > limits[:, 1:])).reshape(len(frames), *shape)
+
+
+def _positions(frames: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """(2, n_frames, n_cells) the image x and y of some cells of each frame."""
+    maps = frames[:, :6].reshape(-1, 2, 3).swapaxes(0, 1).astype(np.float32)
+    return maps @ np.array([x, y, np.ones_like(x)], np.float32)
 
 
 def runs(values: np.ndarray, most: int) -> list[slice]:
@@ -128,43 +134,40 @@ def draw_patches(
     y, x = np.mgrid[:rows, :columns].reshape(2, -1)
     places = np.column_stack([x, y]) - geometry.reach  # of each patch's centre, from the grid's
 
-    outside = []
-
-    def grids(index: np.ndarray, middle: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, ...]:
-        turns, pitch = augmentation.turns(len(index), random), np.tile(size[:, None] / geometry.cells, 2)
+    def grids(index: np.ndarray, middle: np.ndarray, size: np.ndarray, turns: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The grids' frames, their cells, which cells are beyond the image, and which patches are centred in it."""
+        pitch = np.tile(size[:, None] / geometry.cells, 2)
         frames = augmentation.fade(frames_of(middle, pitch, *shape, turns), random)
-        points = middle[:, None] + places @ (turns * pitch[:, None]).transpose(0, 2, 1)
-        limits = np.array([scene.frame[2:] for scene in scenes])[index, None]
-        inside = (points >= 0) & (points <= limits)
-        outside.append(beyond_edges(scenes, index, frames, shape))
-        return describe(scenes, index, frames, shape, n_jobs), turns, points, inside[..., 0] & inside[..., 1]
+        beyond = beyond_edges(scenes, index, frames, shape)
+        inside = ~beyond[:, PATCH // 2 :, PATCH // 2 :][:, :rows, :columns].reshape(len(index), -1)
+        return frames, describe(scenes, index, frames, shape, n_jobs), beyond, inside
 
     chosen = objects.draw(math.ceil(OBJECT_PATCHES / geometry.cells**2), random)
-    boxes, n = objects.boxes[chosen], len(chosen)
-    size = sizes(boxes) * 2 ** (random.uniform(-0.5, 0.5, n) / LEVELS_PER_OCTAVE)
-    shift = random.uniform(-0.5, 0.5, (n, 2))
-    middle = centres(boxes) + shift * (size / geometry.cells)[:, None]
-    on_objects, turns, _, usable = grids(objects.scenes[chosen], middle, size)
-    half = turned_extents(extents(boxes), turns) * (geometry.cells / size / 2)[:, None]
-    usable &= (np.abs(places) <= np.maximum(half, 1)[:, None]).all(axis=2)
-    grid, place = np.nonzero(usable)
-    to_centre = -places[place] - np.einsum("ni,nij->nj", shift, turns)[grid]
-    offsets = np.column_stack([to_centre, np.log(half[:, 0] / half[:, 1])[grid]])
+    n, turns = len(chosen), augmentation.turns(len(chosen), random)
+    extent = turned_extents(extents(objects.boxes[chosen]), turns, objects.leans[chosen])
+    size = np.sqrt(extent.prod(axis=1)) * 2 ** (random.uniform(-0.5, 0.5, n) / LEVELS_PER_OCTAVE)
+    shift, pitch = random.uniform(-0.5, 0.5, (n, 2)), size[:, None] / geometry.cells
+    middle = centres(objects.boxes[chosen]) + np.einsum("nij,nj->ni", turns, shift) * pitch
+    _, on_objects, beyond_objects, usable = grids(objects.scenes[chosen], middle, size, turns)
+    half = np.maximum(extent / pitch / 2, 1)
+    grid, place = np.nonzero(usable & (np.abs(places[:, 0]) <= half[:, :1]) & (np.abs(places[:, 1]) <= half[:, 1:]))
+    offsets = np.column_stack([-places[place] - shift[grid], np.log(np.divide(*extent.T))[grid]])
 
     index, middle, size = random_places(scenes, objects, math.ceil(BACKGROUND_PATCHES / len(places)), random)
     size = np.maximum(size, geometry.ranges[:, 0].min() * 0.7)
-    off_objects, _, points, free = grids(index, middle, size)
-    _keep_background(scenes, index, points, size, free)
+    frames, off_objects, beyond_others, free = grids(index, middle, size, augmentation.turns(len(index), random))
+    _keep_background(scenes, index, _positions(frames, x + (PATCH - 1) / 2, y + (PATCH - 1) / 2), size, free)
     other_grid, other_place = np.nonzero(free)
 
-    stack = np.concatenate([on_objects, off_objects])
-    augmentation.spoil(stack, np.concatenate(outside), off_objects, random, hide=False)
+    stack, beyond = np.concatenate([on_objects, off_objects]), np.concatenate([beyond_objects, beyond_others])
+    augmentation.spoil(stack, beyond & some(len(stack), SURROUNDED_SHARE, random), off_objects, random)
     grid_folds = np.concatenate([objects.folds[chosen], np.array([scene.fold for scene in scenes])[index]])
     grid_classes = np.concatenate([objects.classes[chosen], np.full(len(index), -1)])
     grid, place = np.concatenate([grid, n + other_grid]), np.concatenate([place, other_place])
-    starts = grid * stack[0].size + y[place] * stack[0, 0].size + x[place]
-    offsets = np.concatenate([offsets, np.zeros((len(other_grid), 3))]).astype(np.float32)
-    return Patches(stack, starts.astype(np.int32), grid_classes[grid].astype(np.int32), offsets, grid_folds[grid])
+    rows_of = np.zeros((len(grid), 5), np.int32)
+    rows_of[:, 0], rows_of[:, 1] = grid * stack[0].size + (y * stack[0, 0].size + x)[place], grid_classes[grid]
+    rows_of[: len(offsets), 2:] = np.rint(offsets * [OFFSET_STEPS, OFFSET_STEPS, ASPECT_STEPS])
+    return Patches(stack, rows_of, grid_folds[grid])
 
 
 def _keep_background(
@@ -175,11 +178,11 @@ def _keep_background(
     for run in runs(index, most=256):
         scene = scenes[index[run.start]]
         boxes = np.concatenate([scene.boxes, scene.ignore])
-        low, high = points[run].min(axis=1), points[run].max(axis=1)
-        grid, box = np.nonzero(((low[:, None] <= boxes[:, 2:]) & (high[:, None] >= boxes[:, :2])).all(axis=2))
+        low, high = points[:, run].min(axis=2).T, points[:, run].max(axis=2).T
+        grid, box = np.nonzero(intersection(np.hstack([low, high]), boxes))
         grid += run.start
-        within = (points[grid] >= boxes[box, None, :2]) & (points[grid] <= boxes[box, None, 2:])
-        covered = within[..., 0] & within[..., 1]
+        (xs, ys), (x0, y0, x1, y1) = points[:, grid], boxes[box].T[:, :, None]
+        covered = (xs >= x0) & (xs <= x1) & (ys >= y0) & (ys <= y1)
         ratio = sizes(boxes)[box] / size[grid]
         matters = (box >= len(scene.boxes)) | ((ratio < WRONG_SCALE) & (ratio > 1 / WRONG_SCALE))
         for mask, pairs in ((bare, slice(None)), (free, matters)):

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,6 +32,8 @@ class Scene:
     pyramid: Pyramid
     boxes: np.ndarray
     classes: np.ndarray
+    leans: np.ndarray
+    """See leaning.py."""
     ignore: np.ndarray
     region: np.ndarray
     """The box that this piece answers for. The rest of it is context, and belongs to its neighbours."""
@@ -44,7 +47,7 @@ class Scene:
     def holds(self, points: np.ndarray) -> np.ndarray:
         return ((points >= self.region[:2]) & (points < self.region[2:])).all(axis=-1)
 
-    @property
+    @cached_property
     def own(self) -> np.ndarray:
         """Indices of the objects that this piece answers for."""
         return np.flatnonzero(self.holds(centres(self.boxes)))
@@ -127,18 +130,29 @@ def read_scenes(
 def _cut(data: TrainingSet, index: int, fold: int, finest: float, strips: bool, allowance: float) -> Iterator[Scene]:
     pixels, objects = data.read(index), data.objects[index]
     height, width = pixels.shape[:2]
-    span, colour = usual_range(pixels), _has_colour(pixels)
+    span = usual_range(pixels)
     middles = centres(objects.boxes)
 
     def piece(region: np.ndarray, margin: float, fold: int, whole: bool) -> Scene:
         limits = np.array([width, height] * 2)
         x0, y0, x1, y1 = np.clip(region + np.array([-1, -1, 1, 1]) * (margin + 1), 0, limits).astype(int)
         x0, y0 = min(x0, width - 1), min(y0, height - 1)
-        pyramid = Pyramid.of(pixels[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)], finest, colour, span=span)
+        pyramid = Pyramid.of(pixels[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)], finest, True, span=span)
         near = intersection(objects.boxes, np.array([[x0, y0, x1, y1]]))[:, 0] > 0
         shift = np.array([x0, y0, x0, y0])
         boxes, ignore = objects.boxes[near] - shift, data.ignore[index] - shift
-        return Scene(pyramid, boxes, objects.labels[near], ignore, region - shift, index, shift, fold, whole)
+        return Scene(
+            pyramid,
+            boxes,
+            objects.labels[near],
+            np.zeros(len(boxes)),
+            ignore,
+            region - shift,
+            index,
+            shift,
+            fold,
+            whole,
+        )
 
     regions = _regions(width, height, PIECE_SIDE * 2 ** int(math.log2(max(finest, 1))), middles if strips else None)
     inside = [((middles >= region[:2]) & (middles < region[2:])).all(axis=1) for region in regions]
@@ -171,9 +185,3 @@ def _regions(width: int, height: int, side: int, middles: np.ndarray | None) -> 
         cuts[axis] = np.union1d(cuts[axis], [(a[-1] + b[0]) / 2 for a, b in itertools.pairwise(groups)])
     xs, ys = (list(itertools.pairwise([-np.inf, *cut, np.inf])) for cut in cuts)
     return np.array([[x0, y0, x1, y1] for y0, y1 in ys for x0, x1 in xs])
-
-
-def _has_colour(pixels: np.ndarray) -> bool:
-    """False also for a grey picture stored with three bands."""
-    sample = pixels[:: 1 + len(pixels) // 64, :: 1 + pixels.shape[1] // 64]
-    return pixels.ndim == 3 and bool((sample != sample[:, :, :1]).any())

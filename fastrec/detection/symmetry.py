@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastrec.core.boxes import centres, extents
-from fastrec.detection.augmentation import turn_matrices, turned_extents
+from fastrec.detection.augmentation import turn_matrices
+from fastrec.detection.leaning import turned_extents
 from fastrec.detection.samples import Objects, describe
 from fastrec.detection.scenes import Scene
 from fastrec.features.pyramid import frames_of

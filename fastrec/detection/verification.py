@@ -4,7 +4,6 @@ The kernel is a sum over 3 x 3 overlapping parts, each half as wide and high as 
 resemble one training object at the front and another at the back, and a hidden part costs only its own share.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -85,7 +84,7 @@ class Verifier:
     @cached_property
     def _extended_centres(self) -> np.ndarray:
         lengths = (self.centres**2).sum(axis=2)[:, None]
-        return np.concatenate([2 * self.centres.swapaxes(1, 2), -np.ones_like(lengths), -lengths], axis=1)
+        return np.concatenate([2 * self.centres.swapaxes(1, 2), -np.ones_like(lengths), -lengths], axis=1).copy("C")
 
     def state(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name) for name in ("projections", "offsets", "centres", "coefficients")}
@@ -111,10 +110,9 @@ def second_look(
     verifier: Verifier,
     pyramid: Pyramid,
     hypotheses: Hypotheses,
-    confine: Callable[[np.ndarray], np.ndarray],
     n_jobs: int | None = 1,
 ) -> Hypotheses:
-    """The hypotheses with their `looks` filled in and their boxes corrected, then passed through `confine`."""
+    """The hypotheses with their `looks` filled in and their boxes corrected."""
     boxes, looks = hypotheses.boxes.copy(), np.zeros(len(hypotheses))
 
     def look(task: tuple[np.ndarray, float]) -> None:
@@ -124,10 +122,10 @@ def second_look(
         outputs = verifier.similarities(verifier.project(cells)) @ verifier.coefficients
         looks[rows] = outputs[np.arange(len(rows)), hypotheses.classes[rows]]
         move = step * outputs[:, -4:].clip(-MAX_MOVE, MAX_MOVE)
-        boxes[rows] = confine(from_centres(middle + move[:, :2] * extent, extent * np.exp(move[:, 2:])))
+        boxes[rows] = from_centres(middle + move[:, :2] * extent, extent * np.exp(move[:, 2:]))
 
     rows = np.arange(len(hypotheses))
     for step in STEPS:
         parallel_map(look, [(rows[part], step) for part in chunks(len(rows), BATCH)], n_jobs)
         rows = rows[looks[rows] > PROMISING]
-    return replace(hypotheses, boxes=boxes, looks=np.minimum(looks, 1.5))
+    return replace(hypotheses, boxes=boxes, looks=looks.clip(-1, 2))

@@ -15,7 +15,7 @@ from fastrec.core.threads import parallel_map
 from fastrec.detection.codebook import TILE, VOTES, Codebook
 from fastrec.detection.geometry import PATCH, Geometry
 from fastrec.detection.hypotheses import SUPPORT_SIDE, Hypotheses
-from fastrec.features.pyramid import CELL, CHANNELS, Pyramid
+from fastrec.features.pyramid import CHANNELS, Pyramid
 
 SPACING = 2
 """Cells from one voter to the next. Patches that overlap more than this say little that is new."""
@@ -47,7 +47,7 @@ class Tile:
 
 
 @dataclass(frozen=True)
-class Ballot:
+class Tally:
     """What a tile's voters said."""
 
     voters: np.ndarray
@@ -73,15 +73,13 @@ def tiles_of(width: int, height: int, geometry: Geometry) -> list[Tile]:
     return tiles
 
 
-def vote(pyramid: Pyramid, tile: Tile, geometry: Geometry, codebook: Codebook) -> Ballot:
+def vote(pyramid: Pyramid, tile: Tile, geometry: Geometry, codebook: Codebook) -> Tally:
     """Steps 1 to 3, and the Parzen window of step 4, for one tile."""
     left, top, right, bottom = tile.voters
     columns, rows = right - left, bottom - top
     grid = np.empty((1, rows + PATCH - 1, CHANNELS, TILE), np.uint8)
     frame = np.array([[tile.pitch, 0, tile.pitch * (1 - PATCH / 2), 0, tile.pitch, tile.pitch * (1 - PATCH / 2), 1]])
-    ext.cells.describe(
-        pyramid.values, pyramid.table, pyramid.first_step, frame, CELL, left, top, columns + PATCH - 1, grid
-    )
+    pyramid.fill_tile(frame, left, top, columns + PATCH - 1, grid)
     voters, leaves = codebook.route(
         grid, _all_cells()[-top % SPACING : rows : SPACING, -left % SPACING : columns : SPACING].flatten()
     )
@@ -90,7 +88,7 @@ def vote(pyramid: Pyramid, tile: Tile, geometry: Geometry, codebook: Codebook) -
     ext.voting.cast(codebook.weights, codebook.ballots, voters, leaves, ROW_BYTES, hough)
     for label in tile.classes:
         ext.voting.smooth(hough[label])
-    return Ballot(voters, leaves, hough, (left - pad_x, top - pad_y))
+    return Tally(voters, leaves, hough, (left - pad_x, top - pad_y))
 
 
 def full_height(geometry: Geometry, codebook: Codebook) -> float:
@@ -108,18 +106,18 @@ def find_peaks(
     thresholds = (floors * unit).tolist()
 
     def scan(tile: Tile) -> list[tuple[np.ndarray, ...]]:
-        ballot = vote(pyramid, tile, geometry, codebook)
-        x, y = ballot.corner
+        tally = vote(pyramid, tile, geometry, codebook)
+        x, y = tally.corner
         core = tile.core[0] - x, tile.core[1] - y, tile.core[2] - x, tile.core[3] - y
         found = []
         for label in tile.classes:
             peaks = np.empty((256, 5))
-            while (n := ext.voting.find_peaks(ballot.hough[label], thresholds[label], *core, peaks)) > len(peaks):
+            while (n := ext.voting.find_peaks(tally.hough[label], thresholds[label], *core, peaks)) > len(peaks):
                 peaks = np.empty((n, 5))
             if n:
                 support, aspects = np.empty((n, SUPPORT_SIDE, SUPPORT_SIDE), np.float32), np.empty(n)
                 ext.voting.trace(
-                    codebook.weights, codebook.ballots, ballot.voters, ballot.leaves, traced, ROW_BYTES, *geometry.reach,
+                    codebook.weights, codebook.ballots, tally.voters, tally.leaves, traced, ROW_BYTES, *geometry.reach,
                     label, peaks[:n], *squares, support, aspects,
                 )  # fmt: skip
                 found.append((peaks[:n], support, aspects, np.array([[x, y, tile.pitch, tile.level, label]] * 1)))
@@ -148,6 +146,7 @@ def find_peaks(
         support=support,
         origins=np.concatenate([places[:, 3:4], cells], axis=1).astype(np.intp),
         looks=np.zeros(len(peaks)),
+        beyond=np.zeros(len(peaks)),
     )
     return peaks[np.lexsort((*peaks.origins.T, peaks.classes))]  # an order that tiling does not change
 

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from fastrec.core.boxes import centres, extents, from_centres, intersection, sizes
-from fastrec.detection.augmentation import Augmentation, turn_matrices, turned_extents
+from fastrec.detection.augmentation import SURROUNDED_SHARE, Augmentation, cells_within, covers, some, turn_matrices
+from fastrec.detection.leaning import turned_extents
 from fastrec.detection.samples import Objects, beyond_edges, describe, random_places, runs
 from fastrec.detection.scenes import Scene
-from fastrec.detection.verification import WINDOW_CELL, window_frames
+from fastrec.detection.verification import CONTEXT, WINDOW_CELL, window_frames
 
 WINDOW_CELLS = 144
 MAX_WINDOW_ASPECT = 4
@@ -19,6 +20,7 @@ MAX_WINDOW_ASPECT = 4
 TIGHT, LOOSE, PROPOSED, RANDOM, TOPPLED = 4000, 5000, 7000, 1500, 3500
 TIGHT_SPREAD, LOOSE_SPREAD = 0.04, 0.15
 DONORS = 800
+MOVED_SHARE, HOLLOW_SHARE, HIDDEN_SHARE = 0.3, 0.05, 0.3
 # The wanted verdict rises from 0 to 1 as the box's IoU with an object goes from the first of these to the second.
 VERDICT_RAMP = (0.35, 0.75)
 # Boxes with this IoU or more also learn their correction.
@@ -78,7 +80,16 @@ def draw_examples(
         frames = augmentation.fade(window_frames(shape, chosen.middles, chosen.extents, chosen.turns), random)
         cells = describe(scenes, chosen.scenes, frames, shape, n_jobs, WINDOW_CELL)
         if donors is not None and len(donors):
-            augmentation.spoil(cells, beyond_edges(scenes, chosen.scenes, frames, shape), donors, random, hide=True)
+            n = len(cells)
+            swapped = beyond_edges(scenes, chosen.scenes, frames, shape) & some(n, SURROUNDED_SHARE, random)
+            # Some objects move to other surroundings, and some surroundings lose their object.
+            on_object = cells_within(from_centres(targets[:, -4:-2], np.exp(targets[:, -2:])) / CONTEXT + 0.5, shape)
+            hollow = near & (random.random(n) < HOLLOW_SHARE)
+            swapped |= np.where(hollow[:, None, None], on_object, ~on_object & some(n, MOVED_SHARE, random))
+            targets[hollow], near[hollow] = 0, False
+            augmentation.spoil(
+                cells, swapped | covers(n, shape, random) & some(n, HIDDEN_SHARE, random), donors, random
+            )
         return Examples(cells, targets, near, chosen.folds)
 
     plain = examples([_anywhere(scenes, objects, DONORS, augmentation, random)], None)
@@ -107,7 +118,7 @@ def _around(
     """Boxes that miss an object's by about `spread` of its extent."""
     boxes, n = objects.boxes[chosen], len(chosen)
     turns = augmentation.turns(n, random)
-    extent = turned_extents(extents(boxes), turns)
+    extent = turned_extents(extents(boxes), turns, objects.leans[chosen])
     error = spread * random.standard_normal((n, 4))
     middles = centres(boxes) + np.einsum("nij,nj->ni", turns, error[:, :2] * extent)
     extent *= np.exp(1.3 * error[:, 2:3] + 0.6 * error[:, 3:] * [1, -1])
@@ -143,7 +154,7 @@ def _wanted(scenes: Sequence[Scene], windows: Windows, n_classes: int) -> tuple[
         scene, own = scenes[windows.scenes[run.start]], windows[run]
         if len(scene.boxes):
             shifts = (centres(scene.boxes) - own.middles[:, None]) @ own.turns
-            truth, extent = turned_extents(extents(scene.boxes), own.turns[:, None]), own.extents[:, None]
+            truth, extent = turned_extents(extents(scene.boxes), own.turns[:, None], scene.leans), own.extents[:, None]
             shared = _area(np.minimum(np.maximum((truth + extent) / 2 - np.abs(shifts), 0), np.minimum(truth, extent)))
             overlaps = shared / (_area(truth) + _area(extent) - shared)
             best = np.arange(len(overlaps)), overlaps.argmax(axis=1)

@@ -1,7 +1,7 @@
 """An image at many sizes, as 16-bit planes whose values do not depend on the image's dtype or range."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -54,7 +54,7 @@ class Pyramid:
         """
         height, width = pixels.shape[:2]
         first_step = 2 ** int(math.log2(max(min(finest, height, width), 1)))
-        table, size = _layout(width, height, first_step, 3 if colour and pixels.ndim == 3 else 1)
+        table, size = _layout(width, height, first_step, 3 if colour and _has_colour(pixels) else 1)
         values = np.empty(size + PADDING, np.uint16)
         values[size:] = 0
         low, high = span or usual_range(pixels, n_jobs)
@@ -70,11 +70,25 @@ class Pyramid:
         )
         return cls(values, table, first_step, width, height)
 
+    @property
+    def has_colour(self) -> bool:
+        return self.table.shape[1] > 3
+
+    def in_grey(self) -> "Pyramid":
+        return replace(self, table=self.table[:, :3].copy())
+
     def cells(self, frames: np.ndarray, rows: int, columns: int, cell: int = CELL) -> np.ndarray:
-        """(n, rows, CHANNELS, columns) cells of each of (n, 7) frames; see `frames_of`."""
+        """(n, rows, CHANNELS, columns) cells, `cell` samples wide, of each of (n, 7) frames; see `frames_of`.
+
+        Cells beyond the image see its reflection.
+        """
         out = np.empty((len(frames), rows, CHANNELS, columns), np.uint8)
         ext.cells.describe(self.values, self.table, self.first_step, frames, cell, 0, 0, columns, out)
         return out
+
+    def fill_tile(self, frame: np.ndarray, left: int, top: int, columns: int, out: np.ndarray) -> None:
+        """Fill out[0, :, :, :columns] with the cells of one (1, 7) frame, from cell (left, top) on."""
+        ext.cells.describe(self.values, self.table, self.first_step, frame, CELL, left, top, columns, out)
 
 
 def frames_of(
@@ -119,6 +133,17 @@ def fill_brightness(
     mixes = np.zeros((1, 4), np.float32)
     mixes[0, :3] = (LUMA if pixels.ndim == 3 else 1) * _gain(low, high)
     _reduce(pixels, low, mixes, factor, out, n_jobs)
+
+
+def _has_colour(pixels: np.ndarray) -> bool:
+    """False also for a grey picture that is stored with three bands. A sparse sample usually settles it."""
+    if pixels.ndim == 2:
+        return False
+    parts = [
+        pixels[:: 1 + len(pixels) // 8, :: 1 + pixels.shape[1] // 8],
+        *(pixels[band] for band in _bands(pixels, 1)),
+    ]
+    return any((part[:, :, 0] != part[:, :, band]).any() for part in parts for band in (1, 2))
 
 
 def _gain(low: float, high: float) -> float:
