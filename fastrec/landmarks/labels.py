@@ -58,8 +58,8 @@ class Labelled:
             if far.any():
                 x, y = self.shapes[index, far.argmax()]
                 raise ValueError(
-                    f"{self.landmark(int(far.argmax()))} of {self.describe(index)} is at ({x:g}, {y:g}), far outside the "
-                    f"{size[0]} x {size[1]} image; points are (x, y) in pixels, and NaN where missing"
+                    f"{self.landmark(int(far.argmax()))} of {self.describe(index)} is at ({x:g}, {y:g}), far outside "
+                    f"the {size[0]} x {size[1]} image; points are (x, y) in pixels, and NaN where missing"
                 )
         return pixels
 
