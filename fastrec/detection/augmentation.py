@@ -26,8 +26,11 @@ class Augmentation:
     mirror: bool
     colour: bool
 
-    def turns(self, n: int, random: np.random.Generator) -> np.ndarray:
-        """(n, 2, 2) random rotations, flipped half the time if objects may be mirrored."""
+    def turns(self, n: int, random: np.random.Generator, flips: np.ndarray | None = None) -> np.ndarray:
+        """(n, 2, 2) random rotations, flipped half the time if objects may be mirrored.
+
+        Where `flips` is 0 or 1, and not -1, it decides.
+        """
         angles = np.radians(max(self.rotation, LEAST_ROTATION)) * random.uniform(-1, 1, n)
         # A box is only known exactly after quarter turns, and those also sample fastest.
         most = int(self.rotation // 90)
@@ -35,7 +38,8 @@ class Augmentation:
         angles = np.where(
             random.random(n) < (0.15 if self.rotation > UPRIGHT_ROTATION else 0.5), quarters * np.pi / 2, angles
         )
-        return turn_matrices(angles, self.mirror & (random.random(n) < 0.5))
+        flipped = self.mirror & (random.random(n) < 0.5)
+        return turn_matrices(angles, flipped if flips is None else np.where(flips < 0, flipped, flips))
 
     def fade(self, frames: np.ndarray, random: np.random.Generator) -> np.ndarray:
         frames[:, 6] = np.exp(CONTRAST_SPREAD * random.standard_normal(len(frames)))
@@ -77,6 +81,10 @@ def covers(n: int, shape: tuple[int, int], random: np.random.Generator) -> np.nd
     start = np.clip(random.uniform(-0.5, 1.5, n), 0, 1) * (1 - width)
     strips = np.column_stack([start, np.zeros(n), start + width, np.ones(n)])
     return cells_within(np.where(random.random((n, 1)) < 0.7, strips, strips[:, [1, 0, 3, 2]]), shape)
+
+
+def is_flip(turns: np.ndarray) -> np.ndarray:
+    return turns[:, 0, 0] * turns[:, 1, 1] < turns[:, 0, 1] * turns[:, 1, 0]
 
 
 def turn_matrices(angles: np.ndarray, flipped: np.ndarray) -> np.ndarray:

@@ -69,7 +69,7 @@ class Codebook:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @classmethod
-    def restore(cls, state: State, geometry: Geometry, n_classes: int) -> "Codebook":
+    def restore(cls, state: State, geometry: Geometry) -> "Codebook":
         weights = state.array("weights", np.float32, (None,), 0, 1)
         n = len(weights)
         trees = state.array("trees", np.int32, (None, 2), 0, max(n - 1, MAX_DEPTH))
@@ -79,7 +79,7 @@ class Codebook:
         thresholds = state.array("thresholds", np.uint8, (n,))
         state.require((thresholds[children == n - 1] == 255).all(), "a node's right child is out of range")
         ballots = state.array("ballots", np.uint8, (n, 4, VOTES))
-        limits = [2 * geometry.reach[0], 2 * geometry.reach[1], n_classes - 1, 255]
+        limits = [2 * geometry.reach[0], 2 * geometry.reach[1], len(geometry.maps) - 1, 255]
         state.require((ballots.max(axis=(0, 2)) <= limits).all(), "a vote's offset or class is out of range")
         screens = state.array("screens", np.float32, (len(trees),), 0, MAX_TREES)
         features = state.array("features", np.uint16, (n,), 0, N_FEATURES - 1)

@@ -17,9 +17,9 @@ def hough_map(model: Model, pyramid: Pyramid) -> np.ndarray:
         tally = vote(pyramid, tile, model.geometry, model.codebook)
         y, x = ((np.arange(length) + 0.5) / tile.pitch for length in out.shape[1:])
         rows, columns = slice(*np.searchsorted(y, tile.core[1::2])), slice(*np.searchsorted(x, tile.core[::2]))
-        for label in tile.classes:
+        for label in tile.maps:
             across = _interpolate(tally.hough[label].T, x[columns] - 0.5 - tally.corner[0]).T
-            view = out[label, rows, columns]
+            view = out[model.geometry.maps[label], rows, columns]
             np.maximum(view, _interpolate(across, y[rows] - 0.5 - tally.corner[1]), out=view)
     return out / np.float32(full_height(model.geometry, model.codebook))
 
@@ -30,7 +30,7 @@ def voters_of(model: Model, pyramid: Pyramid, hypotheses: Hypotheses) -> list[tu
     reach = np.array(geometry.reach) + SMOOTHING_REACH
     found = {}
     for tile in tiles_of(pyramid.width, pyramid.height, geometry):
-        level, cells = hypotheses.origins[:, 0], hypotheses.origins[:, 1:]
+        level, cells = hypotheses.origins[:, 2], hypotheses.origins[:, :2]
         rows = np.flatnonzero((level == tile.level) & ((cells >= tile.core[:2]) & (cells < tile.core[2:])).all(axis=1))
         if not len(rows):
             continue
@@ -39,7 +39,7 @@ def voters_of(model: Model, pyramid: Pyramid, hypotheses: Hypotheses) -> list[tu
             support = np.empty((1, 2 * reach[1], 2 * reach[0]), np.float32)
             ext.voting.trace(
                 codebook.weights, codebook.ballots, tally.voters, tally.leaves, len(codebook.trees), ROW_BYTES, *geometry.reach,
-                hypotheses.classes[row], (cells[row : row + 1] - tally.corner).astype(float), 1, 1, support, np.empty(1),
+                hypotheses.origins[row, 3], (cells[row : row + 1] - tally.corner).astype(float), 1, 1, support, np.empty(1),
             )  # fmt: skip
             y, x = np.nonzero(support[0])
             middles = np.column_stack([x, y]) - reach + cells[row] + 0.5

@@ -35,6 +35,8 @@ class Geometry:
     """The furthest that a vote goes in x and y, in cells."""
     ranges: np.ndarray
     """(n_classes, 2) least and greatest size searched for, in image pixels."""
+    has_front: np.ndarray
+    """(n_classes,) whether a class has a second Hough map, for objects that face backwards; see facing.py."""
 
     @classmethod
     def of(cls, boxes: np.ndarray, classes: np.ndarray, framed: np.ndarray, rotation: float) -> "Geometry":
@@ -48,10 +50,10 @@ class Geometry:
         half = np.max([np.quantile(shapes[classes == c], 0.95, axis=0) for c in range(len(framed))], axis=0) / 2
         half = np.minimum(half + half[::-1] * math.sin(math.radians(min(rotation, 90))), half.max())
         reach_x, reach_y = np.clip(np.ceil(half * working / CELL), 2, MAX_REACH).astype(int).tolist()
-        return cls(working / CELL, (reach_x, reach_y), ranges).with_ranges(ranges)
+        return cls(working / CELL, (reach_x, reach_y), ranges, np.zeros(len(framed), bool)).with_ranges(ranges)
 
     def with_ranges(self, ranges: np.ndarray) -> "Geometry":
-        return Geometry(self.cells, self.reach, np.clip(ranges, SMALLEST_OBJECT, MAX_IMAGE_SIDE))
+        return Geometry(self.cells, self.reach, np.clip(ranges, SMALLEST_OBJECT, MAX_IMAGE_SIDE), self.has_front)
 
     @cached_property
     def finest(self) -> float:
@@ -59,20 +61,35 @@ class Geometry:
         return float(self.ranges[:, 0].min()) / (self.cells * CELL)
 
     @cached_property
+    def maps(self) -> np.ndarray:
+        """The class of each Hough map: first every class, then again those that may face backwards."""
+        return np.concatenate([np.arange(len(self.ranges)), np.flatnonzero(self.has_front)])
+
+    def map_of(self, classes: np.ndarray, backwards: np.ndarray) -> np.ndarray:
+        second = len(self.ranges) + np.cumsum(self.has_front) - 1
+        return np.where(backwards & self.has_front[classes], second[classes], classes)
+
+    @cached_property
     def levels(self) -> list[tuple[float, list[int]]]:
-        """Each level's object size in image pixels, finest first, and the classes that are searched for there."""
+        """Each level's object size in image pixels, finest first, and the Hough maps that are searched there."""
         steps = LEVELS_PER_OCTAVE * np.log2(self.ranges / self.ranges[:, 0].min())
-        first, last = np.round(steps).astype(int).T
+        first, last = np.round(steps[self.maps]).astype(int).T
         wanted = [np.flatnonzero((first <= k) & (k <= last)).tolist() for k in range(last.max() + 1)]
         smallest = float(self.ranges[:, 0].min())
-        return [(smallest * 2 ** (k / LEVELS_PER_OCTAVE), classes) for k, classes in enumerate(wanted) if classes]
+        return [(smallest * 2 ** (k / LEVELS_PER_OCTAVE), maps) for k, maps in enumerate(wanted) if maps]
 
     def state(self) -> dict[str, Any]:
-        return {"cells": self.cells, "reach_x": self.reach[0], "reach_y": self.reach[1], "ranges": self.ranges}
+        return {
+            "cells": self.cells,
+            "reach_x": self.reach[0],
+            "reach_y": self.reach[1],
+            "ranges": self.ranges,
+            "has_front": self.has_front,
+        }
 
     @classmethod
     def restore(cls, state: State, n_classes: int) -> "Geometry":
         ranges = state.array("ranges", np.float64, (n_classes, 2), SMALLEST_OBJECT, MAX_IMAGE_SIDE)
         state.require((ranges[:, 0] <= ranges[:, 1]).all(), "a range of sizes is reversed")
         reach = state.integer("reach_x", 2, MAX_REACH), state.integer("reach_y", 2, MAX_REACH)
-        return cls(state.number("cells", 4, 16), reach, ranges)
+        return cls(state.number("cells", 4, 16), reach, ranges, state.array("has_front", bool, (n_classes,)))

@@ -54,11 +54,11 @@ class Trial:
         self.tuning = _with_thresholds(tuning, scenes, modes, geometry.ranges[:, 0])
         self.proposals = [self.tuning.grow(found) for found in modes]
 
-    def mined(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For every hypothesis, its scene's `index`, its box, and its height over a true object's."""
+    def mined(self, index: np.ndarray) -> tuple[np.ndarray, Hypotheses]:
+        """Every hypothesis, with its scene's `index`, and with heights in units of a true object's."""
         everything = Hypotheses.join(self.proposals)
         scenes = np.repeat(index, [len(found) for found in self.proposals])
-        return scenes, everything.boxes, everything.heights / self.tuning.heights[everything.classes]
+        return scenes, replace(everything, heights=everything.heights / self.tuning.heights[everything.classes])
 
     def calibrate(self, models: Sequence[Model], share_voters: bool) -> tuple[Tuning, list[Outcome]]:
         """Fit the potentials. They decide which hypotheses are accepted and are fitted on those, so this loops."""

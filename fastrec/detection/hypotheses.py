@@ -15,6 +15,8 @@ class Hypotheses:
 
     boxes: np.ndarray
     classes: np.ndarray
+    backwards: np.ndarray
+    """Whether it faces the other way; see facing.py."""
     heights: np.ndarray
     """The Hough peak, as a share of what an object would get if every vote of its patches fell on its centre."""
     windows: np.ndarray
@@ -22,7 +24,7 @@ class Hypotheses:
     support: np.ndarray
     """(n, SUPPORT_SIDE, SUPPORT_SIDE) the parts of the height that come from each square of voters."""
     origins: np.ndarray
-    """(n, 3) the peak's level, and its cell there."""
+    """(n, 4) the peak's cell in x and y, its level and its Hough map."""
     looks: np.ndarray
     """The second look's verdict: about 1 for a well-placed box and 0 for background. 0 before it is taken."""
 

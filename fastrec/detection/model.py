@@ -80,7 +80,7 @@ class Model:
         geometry = Geometry.restore(state.child("geometry"), n_classes)
         return cls(
             geometry,
-            Codebook.restore(state.child("codebook"), geometry, n_classes),
+            Codebook.restore(state.child("codebook"), geometry),
             Verifier.restore(state.child("verifier"), n_classes) if state.has("verifier") else None,
             Tuning.restore(state.child("tuning"), n_classes),
             Tuning.restore(state.child("colour_tuning"), n_classes) if state.has("colour_tuning") else None,

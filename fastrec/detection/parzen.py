@@ -27,8 +27,8 @@ def merge_into_modes(peaks: Hypotheses, geometry: Geometry) -> Hypotheses:
     across = BANDWIDTH_CELLS / geometry.cells
     bandwidth = np.array([across, across, BANDWIDTH_LEVELS * math.log(2) / LEVELS_PER_OCTAVE])
     leaders, positions = [], []
-    for label in np.unique(peaks.classes):
-        own = np.flatnonzero(peaks.classes == label)
+    for label in np.unique(peaks.origins[:, 3]):
+        own = np.flatnonzero(peaks.origins[:, 3] == label)
         own = own[np.argsort(-peaks.heights[own], kind="stable")]
         modes, _, members = find_modes(points[own], peaks.heights[own] ** 2, bandwidth, normalise=False)
         reached, first = np.unique(members, return_index=True)

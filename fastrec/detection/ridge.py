@@ -20,7 +20,7 @@ CENTRES = 120
 """Both for each part."""
 SHARPNESS = 1.3
 """The mean squared distance between the parts of two windows, in the kernel's units."""
-RIDGE, MOVE_RIDGE = 0.45, 0.9
+RIDGE, MOVE_RIDGE = 0.7, 2.0
 # Polarity differs between a dark and a light object of one class, and contrast between two photographs.
 CHANNEL_WEIGHTS = np.ones(CHANNELS, np.float32)
 CHANNEL_WEIGHTS[POLARITY_CHANNELS], CHANNEL_WEIGHTS[CONTRAST_CHANNEL] = 0.5, 0

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastrec.core.boxes import areas, centres, extents, intersection, sizes
 from fastrec.core.threads import parallel_map
-from fastrec.detection.augmentation import SURROUNDED_SHARE, Augmentation, some
+from fastrec.detection.augmentation import SURROUNDED_SHARE, Augmentation, is_flip, some
 from fastrec.detection.geometry import LEVELS_PER_OCTAVE, PATCH, Geometry
 from fastrec.detection.leaning import turned_extents
 from fastrec.detection.scenes import Scene
@@ -35,21 +35,22 @@ class Objects:
     boxes: np.ndarray
     classes: np.ndarray
     leans: np.ndarray
+    backwards: np.ndarray
     folds: np.ndarray
     """-1 for a class that lies in one fold alone, and so cannot be held out."""
 
     @classmethod
     def of(cls, scenes: Sequence[Scene]) -> "Objects":
         index = np.repeat(np.arange(len(scenes)), [len(scene.own) for scene in scenes])
-        boxes, classes, leans = (
+        boxes, classes, leans, backwards = (
             np.concatenate([getattr(scene, name)[scene.own] for scene in scenes])
-            for name in ("boxes", "classes", "leans")
+            for name in ("boxes", "classes", "leans", "backwards")
         )
         folds = np.array([scene.fold for scene in scenes])[index]
         for c in np.unique(classes):
             if np.ptp(folds[classes == c]) == 0:
                 folds[classes == c] = -1
-        return cls(index, boxes, classes, leans, folds)
+        return cls(index, boxes, classes, leans, backwards, folds)
 
     def draw(self, n: int, random: np.random.Generator) -> np.ndarray:
         """Up to n indices, evenly spread over a class's objects. A class gets a share by the root of its count."""
@@ -65,7 +66,7 @@ class Patches:
     grids: np.ndarray
     """(n_grids, rows, CHANNELS, columns)."""
     table: np.ndarray
-    """(n, 5) where a patch's first cell lies in the flat grids, its class or -1 for background, the offset to its
+    """(n, 5) where a patch's first cell lies in the flat grids, its Hough map or -1 for background, the offset to its
     object's centre in x and y, and that object's log aspect."""
     folds: np.ndarray
 
@@ -162,7 +163,8 @@ def draw_patches(
     stack, beyond = np.concatenate([on_objects, off_objects]), np.concatenate([beyond_objects, beyond_others])
     augmentation.spoil(stack, beyond & some(len(stack), SURROUNDED_SHARE, random), off_objects, random)
     grid_folds = np.concatenate([objects.folds[chosen], np.array([scene.fold for scene in scenes])[index]])
-    grid_classes = np.concatenate([objects.classes[chosen], np.full(len(index), -1)])
+    maps = geometry.map_of(objects.classes[chosen], objects.backwards[chosen] != is_flip(turns))
+    grid_classes = np.concatenate([maps, np.full(len(index), -1)])
     grid, place = np.concatenate([grid, n + other_grid]), np.concatenate([place, other_place])
     rows_of = np.zeros((len(grid), 5), np.int32)
     rows_of[:, 0], rows_of[:, 1] = grid * stack[0].size + (y * stack[0, 0].size + x)[place], grid_classes[grid]

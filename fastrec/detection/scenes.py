@@ -34,6 +34,8 @@ class Scene:
     classes: np.ndarray
     leans: np.ndarray
     """See leaning.py."""
+    backwards: np.ndarray
+    """See facing.py."""
     ignore: np.ndarray
     region: np.ndarray
     """The box that this piece answers for. The rest of it is context, and belongs to its neighbours."""
@@ -146,6 +148,7 @@ def _cut(data: TrainingSet, index: int, fold: int, finest: float, strips: bool, 
             boxes,
             objects.labels[near],
             np.zeros(len(boxes)),
+            np.zeros(len(boxes), bool),
             ignore,
             region - shift,
             index,

@@ -9,6 +9,7 @@ import numpy as np
 from fastrec.core.boxes import areas
 from fastrec.detection.assessment import Assessment, assess
 from fastrec.detection.augmentation import UPRIGHT_ROTATION, Augmentation
+from fastrec.detection.facing import with_facings
 from fastrec.detection.forest import train_codebooks
 from fastrec.detection.geometry import Geometry
 from fastrec.detection.held_out import Trial
@@ -61,6 +62,9 @@ def train(
     objects = Objects.of(scenes)
     specimens = Specimens(scenes, objects, data.n_classes, n_jobs)
     mirror = not specimens.are_handed(options.rotation) if options.mirror == "auto" else bool(options.mirror)
+    if mirror and options.rotation <= UPRIGHT_ROTATION:
+        scenes, has_front = with_facings(scenes, data.n_classes, n_jobs)
+        objects, geometry = Objects.of(scenes), replace(geometry, has_front=has_front)
     augmentation = Augmentation(options.rotation, mirror, _colour_is_fair(scenes))
 
     progress("growing the forest", 0.1)
@@ -76,7 +80,9 @@ def train(
     if options.second_look:
         progress("training the second look", 0.6)
         upright = specimens.are_upright() & (options.rotation <= UPRIGHT_ROTATION)
-        examples = draw_examples(scenes, objects, trial.mined(whole), upright, augmentation, random, n_jobs)
+        examples = draw_examples(
+            scenes, objects, trial.mined(whole), upright, geometry.has_front, augmentation, random, n_jobs
+        )
         verifiers = train_verifiers(examples, random, n_jobs)
         models = [replace(model, verifier=verifier) for model, verifier in zip(models, verifiers, strict=True)]
 

@@ -18,7 +18,7 @@ from fastrec.features.pyramid import CHANNELS, Pyramid, frames_of
 
 WINDOW_CELL = 5
 """Samples along the side of a window's cell."""
-CONTEXT = 1.25
+CONTEXT = 1.125
 """A window is this many times as wide and high as its box."""
 PARTS = 3
 MAX_WINDOW_SIDE = 32
@@ -118,11 +118,13 @@ def second_look(
     def look(task: tuple[np.ndarray, float]) -> None:
         rows, step = task
         middle, extent = centres(boxes[rows]), extents(boxes[rows])
-        cells = pyramid.cells(window_frames(verifier.shape, middle, extent), *verifier.shape, WINDOW_CELL)
+        facing = np.ones((len(rows), 2))
+        facing[hypotheses.backwards[rows], 0] = -1  # a negative width flips the window
+        cells = pyramid.cells(window_frames(verifier.shape, middle, extent * facing), *verifier.shape, WINDOW_CELL)
         outputs = verifier.similarities(verifier.project(cells)) @ verifier.coefficients
         looks[rows] = outputs[np.arange(len(rows)), hypotheses.classes[rows]]
         move = step * outputs[:, -4:].clip(-MAX_MOVE, MAX_MOVE)
-        boxes[rows] = from_centres(middle + move[:, :2] * extent, extent * np.exp(move[:, 2:]))
+        boxes[rows] = from_centres(middle + move[:, :2] * extent * facing, extent * np.exp(move[:, 2:]))
 
     rows = np.arange(len(hypotheses))
     for step in STEPS:

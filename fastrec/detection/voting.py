@@ -39,7 +39,7 @@ THREADED_CELLS = 4000
 class Tile:
     level: int
     pitch: float
-    classes: list[int]
+    maps: list[int]
     voters: tuple[int, int, int, int]
     """The cells that vote: left, top, right, bottom."""
     core: tuple[int, int, int, int]
@@ -53,21 +53,21 @@ class Tally:
     voters: np.ndarray
     leaves: np.ndarray
     hough: np.ndarray
-    """(n_classes, rows, columns), smoothed for the tile's classes."""
+    """(n_maps, rows, columns), smoothed for the tile's maps."""
     corner: tuple[int, int]
     """The cell of the level that hough[:, 0, 0] stands for."""
 
 
 def tiles_of(width: int, height: int, geometry: Geometry) -> list[Tile]:
     tiles = []
-    for level, (size, classes) in enumerate(geometry.levels):
+    for level, (size, maps) in enumerate(geometry.levels):
         if size > MAX_OVERHANG * min(math.sqrt(width * height), min(width, height) * geometry.cells / 2):
             break
         pitch = size / geometry.cells
         across = _spans(max(round(width / pitch), 1), geometry.reach[0], TILE_SIDE)
         for top, bottom, core_top, core_bottom in _spans(max(round(height / pitch), 1), geometry.reach[1], TILE_SIDE):
             tiles += [
-                Tile(level, pitch, classes, (left, top, right, bottom), (core_left, core_top, core_right, core_bottom))
+                Tile(level, pitch, maps, (left, top, right, bottom), (core_left, core_top, core_right, core_bottom))
                 for left, right, core_left, core_right in across
             ]
     return tiles
@@ -84,9 +84,9 @@ def vote(pyramid: Pyramid, tile: Tile, geometry: Geometry, codebook: Codebook) -
         grid, _all_cells()[-top % SPACING : rows : SPACING, -left % SPACING : columns : SPACING].flatten()
     )
     pad_x, pad_y = (reach + MARGIN for reach in geometry.reach)
-    hough = np.zeros((len(geometry.ranges), rows + 2 * pad_y, (columns + 2 * pad_x + 7) // 8 * 8), np.float32)
+    hough = np.zeros((len(geometry.maps), rows + 2 * pad_y, (columns + 2 * pad_x + 7) // 8 * 8), np.float32)
     ext.voting.cast(codebook.weights, codebook.ballots, voters, leaves, ROW_BYTES, hough)
-    for label in tile.classes:
+    for label in tile.maps:
         ext.voting.smooth(hough[label])
     return Tally(voters, leaves, hough, (left - pad_x, top - pad_y))
 
@@ -103,14 +103,14 @@ def find_peaks(
     unit = full_height(geometry, codebook)
     squares = [math.ceil(2 * reach / SUPPORT_SIDE) for reach in geometry.reach]
     traced = min(TRACED_TREES, len(codebook.trees))
-    thresholds = (floors * unit).tolist()
+    thresholds = (floors[geometry.maps] * unit).tolist()
 
     def scan(tile: Tile) -> list[tuple[np.ndarray, ...]]:
         tally = vote(pyramid, tile, geometry, codebook)
         x, y = tally.corner
         core = tile.core[0] - x, tile.core[1] - y, tile.core[2] - x, tile.core[3] - y
         found = []
-        for label in tile.classes:
+        for label in tile.maps:
             peaks = np.empty((256, 5))
             while (n := ext.voting.find_peaks(tally.hough[label], thresholds[label], *core, peaks)) > len(peaks):
                 peaks = np.empty((n, 5))
@@ -120,7 +120,7 @@ def find_peaks(
                     codebook.weights, codebook.ballots, tally.voters, tally.leaves, traced, ROW_BYTES, *geometry.reach,
                     label, peaks[:n], *squares, support, aspects,
                 )  # fmt: skip
-                found.append((peaks[:n], support, aspects, np.array([[x, y, tile.pitch, tile.level, label]] * 1)))
+                found.append((peaks[:n], support, aspects, np.array([[x, y, tile.pitch, tile.level, label]])))
         return found
 
     tiles = tiles_of(pyramid.width, pyramid.height, geometry)
@@ -140,15 +140,16 @@ def find_peaks(
     support *= len(codebook.trees) / traced / unit
     peaks = Hypotheses(
         boxes=np.concatenate([middle - half, middle + half], axis=1),
-        classes=places[:, 4].astype(np.intp),
+        classes=geometry.maps[places[:, 4].astype(np.intp)],
+        backwards=places[:, 4] >= len(floors),
         heights=peaks[:, 4] / unit,
         windows=np.concatenate([cells - reach, cells + reach], axis=1) * pitch,
         support=support,
-        origins=np.concatenate([places[:, 3:4], cells], axis=1).astype(np.intp),
+        origins=np.concatenate([cells, places[:, 3:]], axis=1).astype(np.intp),
         looks=np.zeros(len(peaks)),
         beyond=np.zeros(len(peaks)),
     )
-    return peaks[np.lexsort((*peaks.origins.T, peaks.classes))]  # an order that tiling does not change
+    return peaks[np.lexsort(peaks.origins.T)]  # an order that tiling does not change
 
 
 @lru_cache(maxsize=256)

@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 
 from fastrec.core.boxes import centres, extents, from_centres, intersection, sizes
-from fastrec.detection.augmentation import SURROUNDED_SHARE, Augmentation, cells_within, covers, some, turn_matrices
+from fastrec.detection.augmentation import (
+    SURROUNDED_SHARE,
+    Augmentation,
+    cells_within,
+    covers,
+    is_flip,
+    some,
+    turn_matrices,
+)
+from fastrec.detection.hypotheses import Hypotheses
 from fastrec.detection.leaning import turned_extents
 from fastrec.detection.samples import Objects, beyond_edges, describe, random_places, runs
 from fastrec.detection.scenes import Scene
@@ -22,9 +31,11 @@ TIGHT_SPREAD, LOOSE_SPREAD = 0.04, 0.15
 DONORS = 800
 MOVED_SHARE, HOLLOW_SHARE, HIDDEN_SHARE = 0.3, 0.05, 0.3
 # The wanted verdict rises from 0 to 1 as the box's IoU with an object goes from the first of these to the second.
-VERDICT_RAMP = (0.35, 0.75)
+VERDICT_RAMP = (0.42, 0.82)
 # Boxes with this IoU or more also learn their correction.
-NEAR = 0.3
+NEAR = 0.45
+# A window with this share in an ignored box is left out, unless it is near an object.
+IGNORED_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -61,21 +72,22 @@ class Windows:
 def draw_examples(
     scenes: Sequence[Scene],
     objects: Objects,
-    proposals: tuple[np.ndarray, np.ndarray, np.ndarray],
+    proposals: tuple[np.ndarray, Hypotheses],
     upright: np.ndarray,
+    has_front: np.ndarray,
     augmentation: Augmentation,
     random: np.random.Generator,
     n_jobs: int | None,
 ) -> Examples:
-    """`proposals` are the scene indices, boxes and relative heights of the forest's held-out hypotheses, and
-    `upright` says of each class whether its objects have a right way up."""
+    """`proposals` are the forest's held-out hypotheses, after their scenes' indices. `upright` and `has_front`
+    say of each class whether its objects have a right way up, and a direction in which windows should show them."""
     aspect = np.exp(np.log(np.divide(*extents(objects.boxes).T)).mean()) if augmentation.rotation < 45 else 1
     columns = round(math.sqrt(WINDOW_CELLS * np.clip(aspect, 1 / MAX_WINDOW_ASPECT, MAX_WINDOW_ASPECT)))
     shape = round(WINDOW_CELLS / columns), columns
 
     def examples(parts: list[Windows], donors: np.ndarray | None) -> Examples:
         chosen = Windows.join(parts)
-        targets, near, ignored = _wanted(scenes, chosen, len(upright))
+        targets, near, ignored = _wanted(scenes, chosen, has_front)
         chosen, targets, near = chosen[~ignored], targets[~ignored], near[~ignored]
         frames = augmentation.fade(window_frames(shape, chosen.middles, chosen.extents, chosen.turns), random)
         cells = describe(scenes, chosen.scenes, frames, shape, n_jobs, WINDOW_CELL)
@@ -94,30 +106,36 @@ def draw_examples(
 
     plain = examples([_anywhere(scenes, objects, DONORS, augmentation, random)], None)
     parts = [
-        _around(objects, objects.draw(TIGHT, random), TIGHT_SPREAD, augmentation, random),
-        _around(objects, objects.draw(LOOSE, random), LOOSE_SPREAD, augmentation, random),
+        _around(objects, objects.draw(TIGHT, random), TIGHT_SPREAD, has_front, augmentation, random),
+        _around(objects, objects.draw(LOOSE, random), LOOSE_SPREAD, has_front, augmentation, random),
         _anywhere(scenes, objects, RANDOM, augmentation, random),
     ]
     # An object on its side has the right texture and the wrong shape, so the model cannot get by on texture.
     chosen = objects.draw(TOPPLED, random)
-    level = _around(objects, chosen[upright[objects.classes[chosen]]], LOOSE_SPREAD, augmentation, random)
+    level = _around(objects, chosen[upright[objects.classes[chosen]]], LOOSE_SPREAD, has_front, augmentation, random)
     angles = random.uniform(0.3, 1.7, len(level.scenes)) * np.pi
     parts.append(replace(level, turns=level.turns @ turn_matrices(angles, level.toppled), toppled=~level.toppled))
-    index, boxes, heights = proposals
+    index, found = proposals
     if len(index):
-        chances, n = np.cumsum(np.minimum(heights, 1)), min(PROPOSED, 8 * len(index))
+        chances, n = np.cumsum(np.minimum(found.heights, 1)), min(PROPOSED, 8 * len(index))
         drawn = np.searchsorted(chances, (np.arange(n) + 0.5) * (chances[-1] / n))
-        jitter = random.normal(0, TIGHT_SPREAD, (n, 4)) * np.tile(extents(boxes[drawn]), 2)
-        parts.append(_at(scenes, index[drawn], boxes[drawn] + jitter, augmentation, random))
+        jitter = random.normal(0, TIGHT_SPREAD, (n, 4)) * np.tile(extents(found.boxes[drawn]), 2)
+        turns = augmentation.turns(n, random, np.where(has_front[found.classes], found.backwards, -1)[drawn])
+        parts.append(_at(scenes, index[drawn], found.boxes[drawn] + jitter, turns))
     return examples(parts, plain.cells[~plain.near])
 
 
 def _around(
-    objects: Objects, chosen: np.ndarray, spread: float, augmentation: Augmentation, random: np.random.Generator
+    objects: Objects,
+    chosen: np.ndarray,
+    spread: float,
+    has_front: np.ndarray,
+    augmentation: Augmentation,
+    random: np.random.Generator,
 ) -> Windows:
     """Boxes that miss an object's by about `spread` of its extent."""
     boxes, n = objects.boxes[chosen], len(chosen)
-    turns = augmentation.turns(n, random)
+    turns = augmentation.turns(n, random, np.where(has_front[objects.classes], objects.backwards, -1)[chosen])
     extent = turned_extents(extents(boxes), turns, objects.leans[chosen])
     error = spread * random.standard_normal((n, 4))
     middles = centres(boxes) + np.einsum("nij,nj->ni", turns, error[:, :2] * extent)
@@ -125,14 +143,8 @@ def _around(
     return Windows(objects.scenes[chosen], middles, extent, turns, objects.folds[chosen], np.zeros(n, bool))
 
 
-def _at(
-    scenes: Sequence[Scene],
-    index: np.ndarray,
-    boxes: np.ndarray,
-    augmentation: Augmentation,
-    random: np.random.Generator,
-) -> Windows:
-    turns, folds = augmentation.turns(len(index), random), np.array([scene.fold for scene in scenes])[index]
+def _at(scenes: Sequence[Scene], index: np.ndarray, boxes: np.ndarray, turns: np.ndarray) -> Windows:
+    folds = np.array([scene.fold for scene in scenes])[index]
     return Windows(
         index, centres(boxes), turned_extents(extents(boxes), turns), turns, folds, np.zeros(len(index), bool)
     )
@@ -143,12 +155,15 @@ def _anywhere(
 ) -> Windows:
     index, points, size = random_places(scenes, objects, n, random)
     shapes = (extents(objects.boxes) / sizes(objects.boxes)[:, None])[random.integers(len(objects.boxes), size=n)]
-    return _at(scenes, index, from_centres(points, shapes * size[:, None]), augmentation, random)
+    return _at(scenes, index, from_centres(points, shapes * size[:, None]), augmentation.turns(n, random))
 
 
-def _wanted(scenes: Sequence[Scene], windows: Windows, n_classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _wanted(
+    scenes: Sequence[Scene], windows: Windows, has_front: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each window's wanted outputs, whether it is near an object, and whether it is to be ignored."""
-    n = len(windows.scenes)
+    n, n_classes = len(windows.scenes), len(has_front)
+    back_to_front = np.zeros(n, bool)
     targets, near, ignored = np.zeros((n, n_classes + 4), np.float32), np.zeros(n, bool), np.zeros(n, bool)
     for run in runs(windows.scenes, most=512):
         scene, own = scenes[windows.scenes[run.start]], windows[run]
@@ -159,13 +174,14 @@ def _wanted(scenes: Sequence[Scene], windows: Windows, n_classes: int) -> tuple[
             overlaps = shared / (_area(truth) + _area(extent) - shared)
             best = np.arange(len(overlaps)), overlaps.argmax(axis=1)
             near[run] = (overlaps[best] >= NEAR) & ~own.toppled
+            back_to_front[run] = has_front[scene.classes[best[1]]] & (scene.backwards[best[1]] != is_flip(own.turns))
             targets[run][best[0], scene.classes[best[1]]] = np.interp(overlaps[best], VERDICT_RAMP, (0, 1))
             targets[run, -4:] = np.hstack([shifts[best] / own.extents, np.log(truth[best] / own.extents)])
         if len(scene.ignore):
             covered = intersection(from_centres(own.middles, own.extents), scene.ignore).max(axis=1)
-            ignored[run] = covered > NEAR * _area(own.extents)
+            ignored[run] = covered > IGNORED_SHARE * _area(own.extents)
     targets[~near] = 0
-    return targets, near, ignored & ~near
+    return targets, near, np.where(near, back_to_front, ignored)
 
 
 def _area(extent: np.ndarray) -> np.ndarray:

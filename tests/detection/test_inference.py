@@ -18,7 +18,9 @@ def infer(corners, support, cost, share_voters=True, box_side=SIDE):
     corners, support, n = np.array(corners, float), np.array(support, np.float32), len(corners)
     heights, zeros = support.sum(axis=(1, 2), dtype=float), np.zeros(n)
     boxes, windows = np.hstack([corners, corners + box_side]), np.hstack([corners, corners + SIDE])
-    hypotheses = Hypotheses(boxes, zeros.astype(int), heights, windows, support, np.zeros((n, 3)), zeros, zeros)
+    hypotheses = Hypotheses(
+        boxes, zeros.astype(int), zeros > 0, heights, windows, support, np.zeros((n, 3)), zeros, zeros
+    )
     return select(hypotheses, np.log(heights / cost), np.ones(1), float(share_voters), 0, floor=0)
 
 

@@ -31,7 +31,7 @@ def test_a_loaded_model_gives_the_same_answers_without_numba(detector, unseen, t
         ("trees", (0, 0), 10**8),
         ("trees", (0, 1), 500),
         ("ballots", (3, 0, 0), 255),
-        ("ballots", (3, 2, 0), 2),
+        ("ballots", (3, 2, 0), 4),
         ("weights", 0, np.nan),
     ],
 )

@@ -34,18 +34,23 @@ def test_votes_and_peaks_match_their_twins(detector, unseen, height, width, inde
     for tile in voting.tiles_of(width, height, model.geometry):
         tally = voting.vote(pyramid, tile, model.geometry, model.codebook)
         expected = twin.cast(model.codebook, tally.voters, tally.leaves, tally.hough.shape)
-        for label in tile.classes:
+        for label in tile.maps:
             np.testing.assert_allclose(tally.hough[label], twin.smooth(expected[label]), rtol=1e-4)
-            cells = twin.peaks(tally.hough[label], model.colour_tuning.floors[label] / 4 * unit) + tally.corner
+            cells = (
+                twin.peaks(tally.hough[label], model.colour_tuning.floors[model.geometry.maps[label]] / 4 * unit)
+                + tally.corner
+            )
             cells = cells[((cells >= tile.core[:2]) & (cells < tile.core[2:])).all(axis=1)]
-            own = found[(found.classes == label) & (found.origins[:, 0] == tile.level)]
-            np.testing.assert_array_equal(own.origins[:, 1:], cells)
+            own = found[(found.origins[:, 2:] == (tile.level, label)).all(axis=1)]
+            np.testing.assert_array_equal(own.origins[:, :2], cells)
 
 
 def test_support_from_all_trees_sums_to_the_height(detector, unseen, monkeypatch):
     monkeypatch.setattr(voting, "TRACED_TREES", 99)
     model = detector.model_
-    peaks = voting.find_peaks(Pyramid.of(unseen.images[0], 1, True), model.geometry, model.codebook, model.colour_tuning.floors)
+    peaks = voting.find_peaks(
+        Pyramid.of(unseen.images[0], 1, True), model.geometry, model.codebook, model.colour_tuning.floors
+    )
     assert len(peaks) > 3
     np.testing.assert_allclose(peaks.support.sum(axis=(1, 2)), peaks.heights, rtol=1e-4)
 
