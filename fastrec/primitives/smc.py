@@ -120,7 +120,8 @@ def _rescale(values: ArrayLike) -> np.ndarray:
         raise ValueError(f"weights must be finite and not negative, but weights[{index}] is {weights[index]}")
     if not weights.any():
         raise ValueError("the weights are all zero")
-    return weights / weights.max()
+    with np.errstate(over="ignore"):  # NumPy 1 warns falsely on dividing by a subnormal number
+        return weights / weights.max()
 
 
 def _draw_seed(random_state: "int | np.random.Generator | np.random.RandomState | None") -> int:
