@@ -18,6 +18,7 @@ from fastrec_ext.signals cimport LONG_WORK, allow_interrupt
 from fastrec_ext.simd_double cimport d_load, d_sum
 
 cdef double TOLERANCE = 1e-3  # a step shorter than this many bandwidths ends a climb, as in scikit-learn
+cdef double COARSE_TOLERANCE = 0.02  # the same for find_modes: a box needs no more
 cdef double TRAIL_CELLS = 4  # cells to a bandwidth, in which find_modes takes two climbs to have met
 cdef double LARGEST = 1e100  # of find_modes' inputs, so that no square or sum overflows
 cdef double LARGEST_LOG_SCALE = 50
@@ -208,7 +209,7 @@ cdef class ModeSearch:
             if pioneer != seed:
                 reached[seed] = reached[pioneer]
                 return
-            if index.step(&window, x, sums, &self.heights[self.n_summits].key) <= TOLERANCE * TOLERANCE:
+            if index.step(&window, x, sums, &self.heights[self.n_summits].key) <= COARSE_TOLERANCE * COARSE_TOLERANCE:
                 break
         reached[seed] = self.heights[self.n_summits].index = self.n_summits
         self.n_summits += 1

@@ -12,6 +12,7 @@ from fastrec_ext.signals cimport LONG_WORK, allow_interrupt
 cdef enum:
     LEAF = 32  # points in a leaf: eight vectors, which fit in registers
     VECTORS = 8
+    MAX_PRECISION_RATIO = 8  # about an octave and a half of scale
 
 
 ctypedef struct Ranked:
@@ -108,6 +109,12 @@ cdef inline Py_ssize_t widest_axis(
     """Judged from a sample of the points, in bandwidths."""
     cdef Py_ssize_t stride = n // 16, best = 0, i, j
     cdef double widest = -1, low, high, value, width
+    if tree.n_scaled:  # one wide point would keep a node of narrow ones from being pruned, so scales part first
+        low, high = INFINITY, 0
+        for i in range(n):
+            low, high = min(low, precisions[items[i].index]), max(high, precisions[items[i].index])
+        if high > MAX_PRECISION_RATIO * low:
+            return tree.d - 1
     for j in range(tree.d):
         low, high = INFINITY, -INFINITY
         for i in range(16):
