@@ -34,7 +34,7 @@ bench-docs: $(VENV)/.installed
 	$(BIN)/python -m bench.publish build/bench.json
 
 sanitize: $(VENV)/.installed $(VENV)/.group-test
-	.ci/sanitize
+	.ci/sanitize $(SANITIZE_OPTIONS)
 
 wheels: $(VENV)/.group-release
 	.ci/wheels
