@@ -152,7 +152,9 @@ def describe(
                         pyramid, 0, frame, 1.0 / cell, (left - 2) * cell, (top + row - 2) * cell, width,
                         pixels_spanned(min(BAND, rows - row), cell, cell), scratch, band,
                     )
-                pool_row(band + row % BAND * cell * pixel_stride, pixel_stride, cells, cell, cell, False, pooling, pooled)
+                pool_row(
+                    band + row % BAND * cell * pixel_stride, pixel_stride, cells, cell, cell, False, pooling, pooled
+                )
                 split_bins(pooled, cells, stride, ring + row % 3 * 9 * stride)
                 if row < 2:
                     continue

@@ -24,7 +24,9 @@ cdef inline float squared_length(const f32x8* cells) noexcept nogil:
     return f_sum(f_add(even, odd))
 
 
-cdef inline void weigh(const float** rows, Py_ssize_t x, Py_ssize_t gap, const float* window, f32x8* cells) noexcept nogil:
+cdef inline void weigh(
+    const float** rows, Py_ssize_t x, Py_ssize_t gap, const float* window, f32x8* cells
+) noexcept nogil:
     cdef int a, b
     for b in range(4):
         for a in range(4):

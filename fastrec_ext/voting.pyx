@@ -2,8 +2,8 @@
 
 A voter is a patch of cells, named by where its first cell lies in the grid. Each node of the forest has a weight,
 its probability of being on an object, and a ballot of 4 x 8 bytes: for each of eight votes, the offset to the
-object's centre in x and in y (cells, plus the reach), the class, and the log of the aspect (32nds, plus 128).
-Voter (x, y) casts a vote into hough[class, y + MARGIN + ballot y, x + MARGIN + ballot x].
+object's centre in x and in y (cells, plus the reach), the Hough map, and the log of the aspect (32nds, plus 128).
+Voter (x, y) casts a vote into hough[map, y + MARGIN + ballot y, x + MARGIN + ballot x].
 """
 
 from libc.stdint cimport int32_t, uint8_t
@@ -127,8 +127,10 @@ cdef inline float vertex(float before, float here, float after) noexcept nogil:
 def find_peaks(
     const float[:, ::1] plane, float threshold, int left, int top, int right, int bottom, double[:, ::1] peaks
 ):
-    """Count the local maxima over `threshold` in a range of cells, and write as many as fit: cell x and y, then
-    how far the peak lies from that cell, then its height. The range keeps a row away from the plane's top and bottom."""
+    """Count the local maxima over `threshold` in a range of cells that keeps away from the plane's top and bottom.
+
+    As many as fit are written: the cell's x and y, how far the peak lies from it in x and y, and its height.
+    """
     cdef Py_ssize_t stride = plane.shape[1], n = 0, x, y, first
     cdef const float* cell
     cdef float value
@@ -164,8 +166,8 @@ def trace(
 ):
     """Trace peaks back to their voters, which must be in order.
 
-    support[p] gets the smoothed votes for peak p from each square of bin_x by bin_y voters around it. Voters beyond
-    the squares count in the outermost, so with all the trees the sum is the peak's height.
+    support[p] gets the smoothed votes of the first `n_trees` for peak p, from each square of bin_x by bin_y cells
+    around it. Voters beyond the squares count in the outermost, so with all the trees the sum is the peak's height.
     aspects[p] is the votes' mean log aspect.
     """
     cdef Py_ssize_t p, i, t, low, high, middle, n = voters.shape[0]

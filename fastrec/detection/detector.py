@@ -138,7 +138,7 @@ class HoughForestDetector(Saveable, BaseEstimator):
         return average_precision(truth, self.predict(images, min_score=0.01), ignore=ignored)
 
     def hough_map(self, image: ImageLike) -> np.ndarray:
-        """(n_classes, height, width) float32: the smoothed votes for an object centred on each pixel, at its best size."""
+        """(n_classes, height, width) float32: the smoothed votes for an object centred on each pixel, at any size."""
         model, pixels = self._model(), as_pixels(image)
         if not pixels.size:
             return np.zeros((len(self.classes_), *pixels.shape[:2]), np.float32)

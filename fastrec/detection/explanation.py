@@ -2,11 +2,10 @@
 
 import numpy as np
 
-import fastrec_ext as ext
 from fastrec.detection.geometry import PATCH
 from fastrec.detection.hypotheses import Hypotheses
 from fastrec.detection.model import Model
-from fastrec.detection.voting import ROW_BYTES, SMOOTHING_REACH, full_height, tiles_of, vote
+from fastrec.detection.voting import SMOOTHING_REACH, full_height, tiles_of, trace, vote
 from fastrec.features.pyramid import Pyramid
 
 
@@ -36,11 +35,11 @@ def voters_of(model: Model, pyramid: Pyramid, hypotheses: Hypotheses) -> list[tu
             continue
         tally = vote(pyramid, tile, geometry, codebook)
         for row in rows.tolist():
-            support = np.empty((1, 2 * reach[1], 2 * reach[0]), np.float32)
-            ext.voting.trace(
-                codebook.weights, codebook.ballots, tally.voters, tally.leaves, len(codebook.trees), ROW_BYTES, *geometry.reach,
-                hypotheses.origins[row, 3], (cells[row : row + 1] - tally.corner).astype(float), 1, 1, support, np.empty(1),
-            )  # fmt: skip
+            peak, support = (
+                (cells[row : row + 1] - tally.corner).astype(float),
+                np.empty((1, *2 * reach[::-1]), np.float32),
+            )
+            trace(tally, geometry, codebook, len(codebook.trees), hypotheses.origins[row, 3], peak, (1, 1), support)
             y, x = np.nonzero(support[0])
             middles = np.column_stack([x, y]) - reach + cells[row] + 0.5
             boxes = np.hstack([middles - PATCH / 2, middles + PATCH / 2]) * tile.pitch

@@ -16,7 +16,7 @@ PATCH = 4
 """Cells along the side of a patch, the unit that votes."""
 LEVELS_PER_OCTAVE = 3
 # An object is scaled to about this many pixels: less if the small ones have less detail to give, to save time.
-WORKING_SIZE = (36, 64)
+WORKING_SIZE, WORKING_SHARE = (36, 64), 0.9
 # Objects smaller than this would be enlarged over five times, at great cost and with nothing to see.
 SMALLEST_OBJECT = 6
 MAX_REACH = 40
@@ -41,8 +41,8 @@ class Geometry:
     @classmethod
     def of(cls, boxes: np.ndarray, classes: np.ndarray, framed: np.ndarray, rotation: float) -> "Geometry":
         """From all training boxes, their class indices, and whether each class is framed."""
-        seen = np.array([np.quantile(sizes(boxes[classes == c]), [0.02, 0.98]) for c in range(len(framed))])
-        working = float(np.clip(0.9 * seen[:, 0].min(), *WORKING_SIZE))
+        seen = np.array([_usual_range(sizes(boxes[classes == c])) for c in range(len(framed))])
+        working = float(np.clip(WORKING_SHARE * seen[:, 0].min(), *WORKING_SIZE))
         ranges = seen * SIZE_MARGIN
         widened = np.minimum(ranges[:, 0], np.maximum(seen[:, 0] / FRAMED_SHRINKAGE, working))
         ranges[framed] = np.column_stack([widened, np.full(len(framed), MAX_IMAGE_SIDE)])[framed]
@@ -93,3 +93,9 @@ class Geometry:
         state.require((ranges[:, 0] <= ranges[:, 1]).all(), "a range of sizes is reversed")
         reach = state.integer("reach_x", 2, MAX_REACH), state.integer("reach_y", 2, MAX_REACH)
         return cls(state.number("cells", 4, 16), reach, ranges, state.array("has_front", bool, (n_classes,)))
+
+
+def _usual_range(size: np.ndarray) -> tuple[float, float]:
+    """The least and greatest of some sizes, but for outliers: one stray click must not slow every search tenfold."""
+    least, greatest = np.quantile(size, [0.02, 0.98])
+    return min(max(least, np.quantile(size, 0.1, method="higher") / 3), greatest), greatest

@@ -24,6 +24,8 @@ FAINTEST_SHARE, FLOOR_MARGIN = 0.05, 0.7
 LOWEST_SHARE = 0.08
 # as long as that leaves no more hypotheses than this in an object's area of the finest level.
 MAX_DENSITY = 0.12
+# Until the floors are known, a class keeps its highest peaks in a scene: so many, and so many an object's area.
+FIRST_PEAKS, FIRST_DENSITY = 200, 2.0
 LOWEST_MERIT = -7.0
 # A hypothesis with this IoU is near enough for the second look to mend.
 ON_OBJECT = 0.4
@@ -47,7 +49,12 @@ class Trial:
 
         def propose(scene: Scene) -> Hypotheses:
             peaks = find_peaks(scene.pyramid, geometry, models[scene.fold].codebook, tuning.floors)
-            return merge_into_modes(peaks, geometry)
+            most = FIRST_PEAKS + FIRST_DENSITY * scene.pyramid.width * scene.pyramid.height / geometry.ranges[:, 0] ** 2
+            kept = np.zeros(len(peaks), bool)
+            for c, count in enumerate(most.astype(int)):
+                own = np.flatnonzero(peaks.classes == c)
+                kept[own[np.argsort(-peaks.heights[own])[:count]]] = True
+            return merge_into_modes(peaks[kept], geometry)
 
         self.scenes, self.n_jobs = scenes, n_jobs
         modes = parallel_map(propose, scenes, n_jobs)
@@ -106,7 +113,7 @@ def _on_objects(scene: Scene, modes: Hypotheses) -> np.ndarray:
 
 
 def _outcome(tuning: Tuning, scene: Scene, hypotheses: Hypotheses) -> Outcome:
-    chosen = select(hypotheses, tuning.unary(hypotheses), tuning.heights, *tuning.weights[-2:], floor=LOWEST_MERIT)
+    chosen = select(hypotheses, tuning.unary(hypotheses), tuning.heights, tuning.weights[-2:], LOWEST_MERIT)
     accepted = hypotheses[chosen.rows]
     found = Detections(accepted.boxes, expit(chosen.merits), accepted.classes)
     matches = match_detections(Detections(scene.boxes, labels=scene.classes), found, 0.5, scene.ignore)

@@ -1,5 +1,6 @@
 """Choosing the set of objects: greedy MAP in the conditional random field, or the baseline of summed votes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,8 +28,7 @@ def select(
     hypotheses: Hypotheses,
     unary: np.ndarray,
     usual: np.ndarray,
-    gain_weight: float,
-    overlap_weight: float,
+    weights: Sequence[float] | np.ndarray,
     floor: float,
 ) -> Selection:
     """Accept the hypothesis of greatest merit, hand its voters to it, and repeat until no merit reaches `floor`.
@@ -37,15 +37,17 @@ def select(
         gain(h) = sum over voters i of max(0, s(i, h) - max over accepted g of s(i, g))
 
     Support is counted in units of each class's `usual` height, so that classes compete on equal terms.
-    With both weights 0 the voters are never shared out, which is the Implicit Shape Model.
+    With both `weights` 0 the voters are never shared out, which is the Implicit Shape Model.
     """
+    gain_weight, overlap_weight = weights
     rows = np.flatnonzero(unary >= floor)
     rows = rows[np.argsort(hypotheses.windows[rows, 0], kind="stable")]
     n, support = len(rows), hypotheses.support[rows] / usual.astype(np.float32)[hypotheses.classes[rows], None, None]
     shares, overlaps, merits, order = np.ones(n), np.zeros(n), np.empty(n), np.empty(n, np.int64)
+    boxes, windows, best = hypotheses.boxes[rows], hypotheses.windows[rows], np.zeros_like(support)
     accepted = ext.greedy.select(
-        hypotheses.boxes[rows], hypotheses.windows[rows], support, unary[rows], gain_weight, overlap_weight, 
-        MAX_OVERLAP, floor, np.zeros_like(support), shares, overlaps, merits, order,
+        boxes, windows, support, unary[rows], gain_weight, overlap_weight, MAX_OVERLAP, floor,
+        best, shares, overlaps, merits, order,
     )  # fmt: skip
     order = order[::-1][:accepted]
     return Selection(rows[order], merits[order], shares[order], overlaps[order])

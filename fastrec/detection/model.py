@@ -40,7 +40,7 @@ class Model:
         peaks = find_peaks(pyramid, self.geometry, self.codebook, tuning.floors, n_jobs)  # features, leaves, votes
         modes = tuning.grow(merge_into_modes(peaks, self.geometry))
         hypotheses = self.verify(pyramid, modes, n_jobs)
-        chosen = select(hypotheses, tuning.unary(hypotheses), tuning.heights, *tuning.weights[-2:], floor=floor)
+        chosen = select(hypotheses, tuning.unary(hypotheses), tuning.heights, tuning.weights[-2:], floor)
         return hypotheses[chosen.rows], chosen.merits
 
     def verify(self, pyramid: Pyramid, hypotheses: Hypotheses, n_jobs: int | None = 1) -> Hypotheses:

@@ -12,7 +12,7 @@ from fastrec.primitives.modes import find_modes
 
 # The bandwidth, in cells of a peak's own level and in levels.
 BANDWIDTH_CELLS = 1.3
-BANDWIDTH_LEVELS = 0.55
+BANDWIDTH_LEVELS = 0.38
 
 
 def merge_into_modes(peaks: Hypotheses, geometry: Geometry) -> Hypotheses:

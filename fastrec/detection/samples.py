@@ -91,10 +91,13 @@ def describe(
 
 def beyond_edges(scenes: Sequence[Scene], index: np.ndarray, frames: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """(n, rows, columns) whether each cell of each frame lies outside its scene."""
-    limits = np.array([scene.frame[2:] for scene in scenes], np.float32)[index]
     y, x = np.mgrid[: shape[0], : shape[1]].reshape(2, -1)
-    xs, ys = _positions(frames, x, y)
-    return ((xs < 0) | (ys < 0) | (xs > limits[:, :1]) | (ys > limits[:, 1:])).reshape(len(frames), *shape)
+    return _outside(scenes, index, _positions(frames, x, y)).reshape(len(frames), *shape)
+
+
+def _outside(scenes: Sequence[Scene], index: np.ndarray, points: np.ndarray) -> np.ndarray:
+    limits = np.array([scene.frame[2:] for scene in scenes], np.float32)[index].T[:, :, None]
+    return np.logical_or(*((points < 0) | (points > limits)))
 
 
 def _positions(frames: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -136,12 +139,12 @@ def draw_patches(
     places = np.column_stack([x, y]) - geometry.reach  # of each patch's centre, from the grid's
 
     def grids(index: np.ndarray, middle: np.ndarray, size: np.ndarray, turns: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The grids' frames, their cells, which cells are beyond the image, and which patches are centred in it."""
+        """The grids' cells, which are beyond the image, their patches' centres, and which of those are in it."""
         pitch = np.tile(size[:, None] / geometry.cells, 2)
         frames = augmentation.fade(frames_of(middle, pitch, *shape, turns), random)
-        beyond = beyond_edges(scenes, index, frames, shape)
-        inside = ~beyond[:, PATCH // 2 :, PATCH // 2 :][:, :rows, :columns].reshape(len(index), -1)
-        return frames, describe(scenes, index, frames, shape, n_jobs), beyond, inside
+        points = _positions(frames, x + (PATCH - 1) / 2, y + (PATCH - 1) / 2)
+        cells = describe(scenes, index, frames, shape, n_jobs)
+        return cells, beyond_edges(scenes, index, frames, shape), points, ~_outside(scenes, index, points)
 
     chosen = objects.draw(math.ceil(OBJECT_PATCHES / geometry.cells**2), random)
     n, turns = len(chosen), augmentation.turns(len(chosen), random)
@@ -149,15 +152,15 @@ def draw_patches(
     size = np.sqrt(extent.prod(axis=1)) * 2 ** (random.uniform(-0.5, 0.5, n) / LEVELS_PER_OCTAVE)
     shift, pitch = random.uniform(-0.5, 0.5, (n, 2)), size[:, None] / geometry.cells
     middle = centres(objects.boxes[chosen]) + np.einsum("nij,nj->ni", turns, shift) * pitch
-    _, on_objects, beyond_objects, usable = grids(objects.scenes[chosen], middle, size, turns)
+    on_objects, beyond_objects, _, usable = grids(objects.scenes[chosen], middle, size, turns)
     half = np.maximum(extent / pitch / 2, 1)
     grid, place = np.nonzero(usable & (np.abs(places[:, 0]) <= half[:, :1]) & (np.abs(places[:, 1]) <= half[:, 1:]))
     offsets = np.column_stack([-places[place] - shift[grid], np.log(np.divide(*extent.T))[grid]])
 
     index, middle, size = random_places(scenes, objects, math.ceil(BACKGROUND_PATCHES / len(places)), random)
     size = np.maximum(size, geometry.ranges[:, 0].min() * 0.7)
-    frames, off_objects, beyond_others, free = grids(index, middle, size, augmentation.turns(len(index), random))
-    _keep_background(scenes, index, _positions(frames, x + (PATCH - 1) / 2, y + (PATCH - 1) / 2), size, free)
+    off_objects, beyond_others, points, free = grids(index, middle, size, augmentation.turns(len(index), random))
+    _keep_background(scenes, index, points, size, free)
     other_grid, other_place = np.nonzero(free)
 
     stack, beyond = np.concatenate([on_objects, off_objects]), np.concatenate([beyond_objects, beyond_others])

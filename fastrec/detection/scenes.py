@@ -47,7 +47,7 @@ class Scene:
     """False for the surroundings of one object, which give no background."""
 
     def holds(self, points: np.ndarray) -> np.ndarray:
-        return ((points >= self.region[:2]) & (points < self.region[2:])).all(axis=-1)
+        return _within(points, self.region)
 
     @cached_property
     def own(self) -> np.ndarray:
@@ -158,7 +158,7 @@ def _cut(data: TrainingSet, index: int, fold: int, finest: float, strips: bool, 
         )
 
     regions = _regions(width, height, PIECE_SIDE * 2 ** int(math.log2(max(finest, 1))), middles if strips else None)
-    inside = [((middles >= region[:2]) & (middles < region[2:])).all(axis=1) for region in regions]
+    inside = [_within(middles, region) for region in regions]
     spent = 0
     for n in sorted(range(len(regions)), key=lambda n: -inside[n].sum()):
         boxes = objects.boxes[inside[n]]
@@ -174,6 +174,10 @@ def _cut(data: TrainingSet, index: int, fold: int, finest: float, strips: bool, 
         spent += sum(part.pyramid.values.nbytes for part in parts)
         if spent > TOTAL_BYTES / min(len(data.images), READ_TOGETHER):
             return
+
+
+def _within(points: np.ndarray, region: np.ndarray) -> np.ndarray:
+    return np.logical_and(*((points >= region[:2]) & (points < region[2:])).T)
 
 
 def _regions(width: int, height: int, side: int, middles: np.ndarray | None) -> np.ndarray:

@@ -50,7 +50,7 @@ class Specimens:
         agreement = []
         for flipped in (False, True):
             distances = np.full((len(classes),) * 2, np.inf)
-            for angle in np.arange(-steps, steps + 1) * ANGLE_STEP:
+            for angle in range(-steps * ANGLE_STEP, steps * ANGLE_STEP + 1, ANGLE_STEP):
                 turned = self.views(angle, flipped)
                 squares = (turned**2).sum(axis=1)[:, None] + (self.standing**2).sum(axis=1)
                 distances = np.minimum(distances, squares - 2 * turned @ self.standing.T)

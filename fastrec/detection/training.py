@@ -99,7 +99,7 @@ def train(
 
 def _few_in_grey(scenes: list[Scene]) -> list[Scene]:
     """The first scenes, among which the classes take turns, without their colour."""
-    enough = np.searchsorted(np.cumsum([len(scene.own) for scene in scenes]), GREY_OBJECTS) + 1
+    enough = int(np.searchsorted(np.cumsum([len(scene.own) for scene in scenes]), GREY_OBJECTS)) + 1
     return [replace(scene, pyramid=scene.pyramid.in_grey()) for scene in scenes[: max(enough, len(scenes) // 16)]]
 
 

@@ -1,10 +1,12 @@
 """Scanning a pyramid: cells, then leaves, then votes, then the peaks of the Hough space, a tile at a time.
 
-Cell (i, j) of a level is centred on ((i + 0.5) * pitch, (j + 0.5) * pitch), and patches centred on cells are the voters.
+Cell (i, j) of a level is centred on ((i + 0.5) * pitch, (j + 0.5) * pitch). Voters are patches centred on cells.
 Tiles overlap by the reach of a vote, so they give the very answer that one large tile would.
 """
 
+import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -91,6 +93,24 @@ def vote(pyramid: Pyramid, tile: Tile, geometry: Geometry, codebook: Codebook) -
     return Tally(voters, leaves, hough, (left - pad_x, top - pad_y))
 
 
+def trace(
+    tally: Tally,
+    geometry: Geometry,
+    codebook: Codebook,
+    n_trees: int,
+    label: int,
+    peaks: np.ndarray,
+    square: Sequence[int],
+    support: np.ndarray,
+) -> np.ndarray:
+    """Fill `support` with the votes for each peak from each square of cells, and return the peaks' log aspects."""
+    aspects = np.empty(len(peaks))
+    (reach_x, reach_y), (across, down) = geometry.reach, square
+    votes = codebook.weights, codebook.ballots, tally.voters, tally.leaves
+    ext.voting.trace(*votes, n_trees, ROW_BYTES, reach_x, reach_y, label, peaks, across, down, support, aspects)
+    return aspects
+
+
 def full_height(geometry: Geometry, codebook: Codebook) -> float:
     """The peak that an object would get if every vote of its patches had full weight and fell on its centre."""
     return geometry.cells**2 * len(codebook.trees) * VOTES * WINDOW_PEAK / SPACING**2
@@ -109,17 +129,14 @@ def find_peaks(
         tally = vote(pyramid, tile, geometry, codebook)
         x, y = tally.corner
         core = tile.core[0] - x, tile.core[1] - y, tile.core[2] - x, tile.core[3] - y
-        found = []
+        found: list[tuple[np.ndarray, ...]] = []
         for label in tile.maps:
             peaks = np.empty((256, 5))
             while (n := ext.voting.find_peaks(tally.hough[label], thresholds[label], *core, peaks)) > len(peaks):
                 peaks = np.empty((n, 5))
             if n:
-                support, aspects = np.empty((n, SUPPORT_SIDE, SUPPORT_SIDE), np.float32), np.empty(n)
-                ext.voting.trace(
-                    codebook.weights, codebook.ballots, tally.voters, tally.leaves, traced, ROW_BYTES, *geometry.reach,
-                    label, peaks[:n], *squares, support, aspects,
-                )  # fmt: skip
+                support = np.empty((n, SUPPORT_SIDE, SUPPORT_SIDE), np.float32)
+                aspects = trace(tally, geometry, codebook, traced, label, peaks[:n], squares, support)
                 found.append((peaks[:n], support, aspects, np.array([[x, y, tile.pitch, tile.level, label]])))
         return found
 
@@ -138,7 +155,7 @@ def find_peaks(
     )
     reach = np.array(squares) * (SUPPORT_SIDE / 2)
     support *= len(codebook.trees) / traced / unit
-    peaks = Hypotheses(
+    everything = Hypotheses(
         boxes=np.concatenate([middle - half, middle + half], axis=1),
         classes=geometry.maps[places[:, 4].astype(np.intp)],
         backwards=places[:, 4] >= len(floors),
@@ -149,7 +166,7 @@ def find_peaks(
         looks=np.zeros(len(peaks)),
         beyond=np.zeros(len(peaks)),
     )
-    return peaks[np.lexsort(peaks.origins.T)]  # an order that tiling does not change
+    return everything[np.lexsort(everything.origins.T)]  # an order that tiling does not change
 
 
 @lru_cache(maxsize=256)
@@ -161,7 +178,7 @@ def _spans(length: int, reach: int, side: int) -> list[tuple[int, int, int, int]
     halo = reach + SMOOTHING_REACH
     count = 1 if length <= side else math.ceil(length / (side - 2 * halo))
     cuts = [-1, *(length * k // count for k in range(1, count)), length + 1]
-    return [(max(a - halo, 0), min(b + halo, length), a, b) for a, b in zip(cuts, cuts[1:], strict=False)]  # noqa: RUF007
+    return [(max(a - halo, 0), min(b + halo, length), a, b) for a, b in itertools.pairwise(cuts)]
 
 
 @lru_cache(maxsize=1)

@@ -8,8 +8,10 @@ import pytest
 from PIL import Image
 from sklearn.exceptions import NotFittedError
 
+import fastrec_ext
 from fastrec import Detections, HoughForestDetector
 from fastrec.core.boxes import centres, intersection, iou
+from fastrec.io import read_annotations
 from fastrec.metrics import precision_recall_curve
 
 
@@ -110,3 +112,15 @@ def test_bad_calls_name_their_cause(detector, unseen):
         detector.predict(unseen.images[0])
     with pytest.raises(ValueError, match="min_score"):
         detector.detect(unseen.images[0], min_score=50)
+
+
+def test_builds_agree(detector, unseen, instruction_set):
+    ours = detector.predict(unseen.images[:6])
+    fastrec_ext.select("baseline")
+    for first, second in zip(ours, detector.predict(unseen.images[:6]), strict=True):
+        assert_same(first, second, atol=0.01)
+
+
+def test_finds_real_faces_after_four_pictures(real_data):
+    train, test = (read_annotations(real_data / "few_faces" / name) for name in ("train.json", "test.json"))
+    assert HoughForestDetector().fit(train.images, train.boxes).score(test.images, test.boxes) > 0.95

@@ -21,7 +21,7 @@ def infer(corners, support, cost, share_voters=True, box_side=SIDE):
     hypotheses = Hypotheses(
         boxes, zeros.astype(int), zeros > 0, heights, windows, support, np.zeros((n, 3)), zeros, zeros
     )
-    return select(hypotheses, np.log(heights / cost), np.ones(1), float(share_voters), 0, floor=0)
+    return select(hypotheses, np.log(heights / cost), np.ones(1), np.array([share_voters, 0.0]), floor=0)
 
 
 def random_case(n, extent, seed):

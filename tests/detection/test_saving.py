@@ -42,5 +42,5 @@ def test_a_bad_index_is_refused_even_with_a_right_checksum(detector, tmp_path, c
     vars(altered).update(vars(detector))
     altered.model_ = replace(detector.model_, codebook=replace(detector.model_.codebook, **{column: values}))
     altered.save(tmp_path / "model")
-    with pytest.raises(fastrec.ModelFileError, match="damaged.*codebook"):
+    with pytest.raises(fastrec.ModelFileError, match=r"damaged.*codebook"):
         fastrec.load(tmp_path / "model")

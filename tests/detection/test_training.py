@@ -146,6 +146,12 @@ def test_flat_boxes_are_counted_and_a_lone_example_is_named():
     assert any("class 8 has too few examples" in message for message in messages)
 
 
+def test_a_stray_tiny_box_does_not_set_the_search():
+    images, boxes, _ = shapes.scenes(3)
+    boxes[0] = np.vstack([boxes[0], [70, 70, 72, 72]])
+    assert HoughForestDetector().fit(images, boxes).size_ranges_[0, 0] > 9
+
+
 def test_a_single_object_trains():
     (image,), (boxes,), _ = shapes.scenes(1, slots=(1, 1), slot=200)
     with pytest.warns(UserWarning, match="too few examples"):

@@ -34,7 +34,7 @@ def test_agrees_with_textbook_sift():
     cells = ndimage.correlate(bins, np.outer(tent, tent)[..., None])
     window = np.exp(-((np.arange(4) - 1.5) ** 2) / 8)
     for (x, y), descriptor in zip(*dense_sift(image), strict=True):
-        if 10 < min(x, y) and max(x, y) < 88:
+        if min(x, y) > 10 and max(x, y) < 88:
             wanted = (cells[int(y) - 6 :: 4, int(x) - 6 :: 4][:4, :4] * np.outer(window, window)[..., None]).ravel()
             wanted = np.minimum(wanted / np.linalg.norm(wanted), 0.2)
             assert descriptor @ wanted / np.linalg.norm(descriptor) / np.linalg.norm(wanted) > 0.998
