@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from fastrec.core.boxes import centres, iou, sizes
+from fastrec.core.boxes import centres, intersection, iou, sizes
 from fastrec.core.detections import Detections
 from fastrec.core.threads import parallel_map
 from fastrec.detection.hypotheses import Hypotheses
@@ -92,6 +92,9 @@ def _with_thresholds(tuning: Tuning, scenes: list[Scene], modes: list[Hypotheses
     label, height, log_growth = np.concatenate([_on_objects(*entry) for entry in zip(scenes, modes, strict=True)]).T
     area = sum(scene.pyramid.width * scene.pyramid.height for scene in scenes)
     everything = Hypotheses.join(modes)
+    # An object that fills its image crowds it with modes, but would not crowd a scene.
+    on_any = [intersection(found.boxes, scene.boxes).any(axis=1) for scene, found in zip(scenes, modes, strict=True)]
+    everything = everything[~np.concatenate(on_any) | (tuning.precisions > 0)[everything.classes]]
     floors, heights, growth = np.empty((3, len(least_sizes)))
     for c, size in enumerate(least_sizes):
         own = next(each for each in (height[label == c], height, np.array([4 * FIRST_FLOOR])) if len(each))

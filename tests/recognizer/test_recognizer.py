@@ -127,7 +127,7 @@ def test_classes_with_different_landmarks_or_none(train, test):
 
 def test_one_class_under_cross_validation():
     scenes = make_scenes(10, n_kinds=1, **SMALL)
-    folds = [(range(7), range(7, 10))]
+    folds = [(np.arange(7), np.arange(7, 10))]
     assert cross_val_score(clone(ObjectRecognizer(QUICK)), scenes.images, scenes.boxes, cv=folds)[0] > 0.8
 
 
