@@ -1,6 +1,6 @@
 """Measure LandmarkMatcher's accuracy, and how honest its uncertainty is, on a folder of COCO files.
 
-    python bench/accuracy_points.py FOLDER [SET ...] [--appearance angles] [--few 10]
+    python -m bench.accuracy_points FOLDER [SET ...] [--appearance angles] [--few 10]
 
 Each set is a sub-folder with one object an image. It holds train.json and test.json, or all.json, which is split
 five ways by index. Images "without the object" are those of all the other sub-folders, with keypoints or not.
@@ -17,6 +17,7 @@ from rich.table import Table
 from sklearn.metrics import roc_auc_score
 
 import fastrec
+from bench.occlusion import occlude
 
 N_FOLDS = 5
 # Images taken from each other sub-folder as ones without the object.
@@ -40,19 +41,6 @@ def splits(folder: Path) -> Iterator[tuple[list, list]]:
             yield [row for i, row in enumerate(every) if i % N_FOLDS != fold], every[fold::N_FOLDS]
     elif (folder / "train.json").exists() and (train := rows("train.json")):
         yield train, rows("test.json")
-
-
-def occlude(image: np.ndarray, box: np.ndarray, donor: np.ndarray, random: np.random.Generator) -> tuple:
-    """The image with the left or right third of the box under an upside-down piece of `donor`, and the covered mask."""
-    third = (box[2] - box[0]) / 3
-    start = box[0] + 2 * third * random.integers(2)
-    y, x = np.indices(image.shape[:2])
-    covered = (x >= start) & (x < start + third) & (y >= box[1] - 4) & (y < box[3] + 4)
-    y, x = y[covered] - y[covered].min(), x[covered] - x[covered].min()
-    top, left = (random.integers(max(side - at.max(), 1)) for side, at in zip(donor.shape, (y, x), strict=False))
-    hidden = image.copy()
-    hidden[covered] = donor[::-1][(top + y) % donor.shape[0], (left + x) % donor.shape[1]]
-    return hidden, covered
 
 
 def measure(folder: Path, strangers: list[Path], appearance: str, few: int) -> list[str]:
