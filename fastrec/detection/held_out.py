@@ -18,12 +18,11 @@ from fastrec.detection.tuning import FIRST_FLOOR, LEAST_FLOOR, Tuning
 from fastrec.detection.voting import find_peaks
 from fastrec.metrics.detection import FALSE, match_detections
 
-# A floor lies at least this far below the peaks of all but the faintest true objects.
-FAINTEST_SHARE, FLOOR_MARGIN = 0.05, 0.7
-# New images may be harder, so it goes lower still, to this share of the usual peak,
-LOWEST_SHARE = 0.08
-# as long as that leaves no more hypotheses than this in an object's area of the finest level.
-MAX_DENSITY = 0.12
+# A floor lies below the peaks of all but the faintest true objects: by the first margin, or as little as the second
+# if it would leave a costly number of hypotheses. Densities count them in an object's area of the finest level.
+FAINTEST_SHARE, FLOOR_MARGINS, COSTLY_DENSITY = 0.05, (0.7, 0.85), 0.4
+# New images may be harder, so while that is cheap it goes lower still, down to this share of the usual peak.
+CHEAP_DENSITY, LOWEST_SHARE = 0.12, 0.08
 # Until the floors are known, a class keeps its highest peaks in a scene: so many, and so many an object's area.
 FIRST_PEAKS, FIRST_DENSITY = 200, 2.0
 LOWEST_MERIT = -7.0
@@ -99,9 +98,11 @@ def _with_thresholds(tuning: Tuning, scenes: list[Scene], modes: list[Hypotheses
     for c, size in enumerate(least_sizes):
         own = next(each for each in (height[label == c], height, np.array([4 * FIRST_FLOOR])) if len(each))
         heights[c], growth[c] = np.median(own), np.exp(log_growth[label == c].sum() / ((label == c).sum() + 2))
-        allowed = int(MAX_DENSITY * area / size**2) + len(own)
-        affordable = np.sort(everything.heights[everything.classes == c])[::-1][allowed:].max(initial=FIRST_FLOOR)
-        floors[c] = min(FLOOR_MARGIN * np.quantile(own, FAINTEST_SHARE), max(affordable, LOWEST_SHARE * heights[c]))
+        ranked, places = np.sort(everything.heights[everything.classes == c])[::-1], area / size**2
+        cheap = ranked[int(CHEAP_DENSITY * places) + len(own) :].max(initial=FIRST_FLOOR)
+        costly = ranked[int(COSTLY_DENSITY * places) + FIRST_PEAKS * len(scenes) // 2 :].max(initial=0)
+        needed = np.clip(costly, *np.multiply(FLOOR_MARGINS, np.quantile(own, FAINTEST_SHARE)))
+        floors[c] = min(needed, max(cheap, LOWEST_SHARE * heights[c]))
     return replace(tuning, floors=np.maximum(floors, LEAST_FLOOR), heights=heights, growth=growth)
 
 

@@ -8,6 +8,7 @@ from sklearn.model_selection import cross_val_score
 from fastrec import Detections, HoughForestDetector
 from fastrec.core.boxes import extents, iou, sizes
 from fastrec.detection import scenes as store
+from fastrec.metrics import average_precision
 from tests.detection import shapes
 
 pytestmark = [pytest.mark.usefixtures("quick"), pytest.mark.filterwarnings("error")]
@@ -37,9 +38,15 @@ def test_mirrors_unless_classes_are_handed(names, mirrored):
 
 
 def test_rotation_is_learnt_from_upright_examples():
-    data, turned = shapes.scenes(9), shapes.scenes(5, angle=180, seed=1)
-    assert HoughForestDetector(rotation=180).fit(*data).score(*turned) > 0.9
-    assert HoughForestDetector().fit(*data).score(*turned) < 0.7
+    kind = {"extent": lambda name, random: (50, 24)}
+    data, (images, boxes, _) = shapes.scenes(9, **kind), shapes.scenes(8, angle=180, seed=1, **kind)
+    # A turned box is that of an ellipse, which is too small for these corners: hence the loose overlap.
+    upright, any_heading = (
+        average_precision(boxes, HoughForestDetector(rotation=angle).fit(*data[:2]).predict(images), iou=0.3)
+        for angle in (0, 180)
+    )
+    assert upright < 0.6
+    assert any_heading > 0.9
 
 
 def test_thin_objects_at_any_heading_get_tight_boxes():

@@ -61,7 +61,7 @@ def test_draw_tells_hidden_from_visible_and_leaves_the_image_alone():
     assert pixels[30, 20].argmax() == 1 and pixels[20, 60].argmax() == 0
 
 
-@pytest.mark.parametrize("scale", [np.uint16(16), np.float32(1 / 255), -1e6])
+@pytest.mark.parametrize("scale", [np.array([16], np.uint16), np.float32(1 / 255), -1e6])
 def test_deep_images_fill_the_range_of_the_display(scale):
     ramp = np.arange(256, dtype=np.uint8).reshape(16, 16)
     np.testing.assert_array_equal(raster.for_display(ramp * scale), ramp if scale > 0 else 255 - ramp)
