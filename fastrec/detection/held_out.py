@@ -22,7 +22,7 @@ from fastrec.metrics.detection import FALSE, match_detections
 # if it would leave a costly number of hypotheses. Densities count them in an object's area of the finest level.
 FAINTEST_SHARE, FLOOR_MARGINS, COSTLY_DENSITY = 0.05, (0.7, 0.85), 0.4
 # New images may be harder, so while that is cheap it goes lower still, down to this share of the usual peak.
-CHEAP_DENSITY, LOWEST_SHARE = 0.12, 0.08
+CHEAP_DENSITY, MODES_PER_OBJECT, LOWEST_SHARE = 0.12, 10, 0.08
 # Until the floors are known, a class keeps its highest peaks in a scene: so many, and so many an object's area.
 FIRST_PEAKS, FIRST_DENSITY = 200, 2.0
 LOWEST_MERIT = -7.0
@@ -99,7 +99,8 @@ def _with_thresholds(tuning: Tuning, scenes: list[Scene], modes: list[Hypotheses
         own = next(each for each in (height[label == c], height, np.array([4 * FIRST_FLOOR])) if len(each))
         heights[c], growth[c] = np.median(own), np.exp(log_growth[label == c].sum() / ((label == c).sum() + 2))
         ranked, places = np.sort(everything.heights[everything.classes == c])[::-1], area / size**2
-        cheap = ranked[int(CHEAP_DENSITY * places) + len(own) :].max(initial=FIRST_FLOOR)
+        spare = len(own) * (MODES_PER_OBJECT if tuning.precisions[c] else 1)
+        cheap = ranked[int(CHEAP_DENSITY * places) + spare :].max(initial=FIRST_FLOOR)
         costly = ranked[int(COSTLY_DENSITY * places) + FIRST_PEAKS * len(scenes) // 2 :].max(initial=0)
         needed = np.clip(costly, *np.multiply(FLOOR_MARGINS, np.quantile(own, FAINTEST_SHARE)))
         floors[c] = min(needed, max(cheap, LOWEST_SHARE * heights[c]))
