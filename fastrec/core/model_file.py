@@ -119,6 +119,8 @@ def _encode(value: Any, path: str, arrays: dict[str, np.ndarray], fitted: bool =
 def _decode(value: Any, arrays: dict[str, np.ndarray], kinds: Collection[str], find_class: Callable[[str], Any]) -> Any:
     if isinstance(value, list):
         return [_decode(item, arrays, kinds, find_class) for item in value]
+    if isinstance(value, int) and abs(value) >= 2**128:  # room for any seed; far larger ones overflow a float
+        raise ValueError("it holds an integer that is too large")
     if not isinstance(value, dict):
         return value
     if "$array" in value:

@@ -48,6 +48,7 @@ def test_one_flipped_bit(path):
         ({"format": "pt"}, "not a fastrec model"),
         ({"model": json.dumps({"$estimator": "show_config", "parameters": {}})}, "unknown kind"),
         ({"model": json.dumps({"$estimator": "BayesClassifier", "parameters": {}})}, "no fitted estimator"),
+        ({"model": json.dumps({"reject_cost": 10**400})}, "too large"),
         ({"model": "[" * 100_000}, "damaged"),
     ],
 )
