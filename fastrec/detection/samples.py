@@ -18,11 +18,13 @@ from fastrec.features.pyramid import CELL, CHANNELS, frames_of
 OFFSET_STEPS, ASPECT_STEPS = 4, 32
 """Offsets are kept in quarter cells, and log aspects in 32nds."""
 OBJECT_PATCHES = 300_000
-BACKGROUND_PATCHES = 600_000
+BACKGROUND_PATCHES = 1_000_000
 # More views of one object than this add nothing.
 MAX_VIEWS = 100
 # At a scale this far from its own, an object is background: a part of it must not pass for the whole.
-WRONG_SCALE = 2.0
+WRONG_SCALE = 2.6
+# Objects are stretched a little, by this spread of the log, to stand for ones of other proportions.
+STRETCH = 0.08
 # The share of the sampled places that must be clear of every box.
 LEAST_BACKGROUND = 0.001
 
@@ -149,6 +151,8 @@ def draw_patches(
     chosen = objects.draw(math.ceil(OBJECT_PATCHES / geometry.cells**2), random)
     n, turns = len(chosen), augmentation.turns(len(chosen), random)
     extent = turned_extents(extents(objects.boxes[chosen]), turns, objects.leans[chosen])
+    stretch = np.exp(random.normal(0, STRETCH, (n, 1)) * [1, -1])
+    extent, turns = extent / stretch, turns * stretch[:, None]
     size = np.sqrt(extent.prod(axis=1)) * 2 ** (random.uniform(-0.5, 0.5, n) / LEVELS_PER_OCTAVE)
     shift, pitch = random.uniform(-0.5, 0.5, (n, 2)), size[:, None] / geometry.cells
     middle = centres(objects.boxes[chosen]) + np.einsum("nij,nj->ni", turns, shift) * pitch
