@@ -19,6 +19,7 @@ FEW_OBJECTS = 10
 TINY_SIZE = 14
 # An unmatched detection this sure is more likely an object that nobody labelled.
 SURE = 0.9
+# An image is a suspect if chance would give it so many faults less often than this.
 SURPRISING = 0.03
 
 
@@ -76,7 +77,7 @@ def assess(
         pieces[scene.image].append((each.found.boxes + scene.origin, each.found.scores, each.found.labels))
     found = [Detections(*map(np.concatenate, zip(*own, strict=True))) for own in pieces]
     found = [each[np.argsort(-each.scores, kind="stable")] for each in found]
-    untested = np.unique(objects.classes[objects.folds < 0])
+    untested = np.setdiff1d(np.arange(n_classes), objects.classes[objects.folds >= 0])
     trouble = _likely_reason(objects, n_classes, precision, recall) if min(precision, recall) < POOR else None
     return Assessment(float(precision), float(recall), mean_precision, errors, suspects, found, untested, trouble)
 

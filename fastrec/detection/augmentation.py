@@ -11,10 +11,13 @@ from fastrec.features.pyramid import COLOUR_CHANNELS, CONTRAST_CHANNEL, NO_COLOU
 LEAST_ROTATION = 6.0
 UPRIGHT_ROTATION = 20
 """Objects that turn no further than this count as upright."""
+# The spread of the log gain: an object's contrast depends on what else sets its image's range.
 CONTRAST_SPREAD = 0.3
+# This share loses its colour, so that a colour model also knows grey images.
 GREY_SHARE = 0.15
-CLUTTERED_SHARE = 0.25
-PLAIN_CONTRAST = 0.6
+# This share gets clutter in its plain cells: those under this share of the grid's mean contrast.
+CLUTTERED_SHARE, PLAIN_CONTRAST = 0.25, 0.6
+# A cover hides under half of an object, or there would be nothing left to learn from.
 HIDDEN_WIDTHS = (0.15, 0.45)
 # The reflection beyond a tight crop would give away where its object ends, so most get background there instead.
 SURROUNDED_SHARE = 0.9

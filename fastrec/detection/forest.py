@@ -10,9 +10,11 @@ from fastrec.detection.samples import OFFSET_STEPS, Patches
 from fastrec.detection.scenes import FOLDS
 from fastrec.features.pyramid import CHANNELS, COLOUR_CHANNELS
 
+# Trees in each batch. The first are small, so that the screens drop background early.
 BATCHES = (2, 2, 4, 4)
 PATCHES_PER_TREE = 40_000
 """On objects, and as many again of background."""
+# Deeper trees, smaller leaves and more tests cost time and did no better on held-out folds.
 DEPTH = 16
 MIN_LEAF = 12
 TESTS_PER_NODE = 40

@@ -17,6 +17,7 @@ from fastrec.features.pyramid import CELL, CHANNELS, frames_of
 
 OFFSET_STEPS, ASPECT_STEPS = 4, 32
 """Offsets are kept in quarter cells, and log aspects in 32nds."""
+# The pools from which each tree draws. Most background is easy, so its pool is larger.
 OBJECT_PATCHES = 300_000
 BACKGROUND_PATCHES = 1_000_000
 # More views of one object than this add nothing.

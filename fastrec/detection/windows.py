@@ -27,8 +27,11 @@ WINDOW_CELLS = 144
 MAX_WINDOW_ASPECT = 4
 # Windows of each kind: on objects, near them, on the forest's hypotheses, anywhere, and on toppled objects.
 TIGHT, LOOSE, PROPOSED, RANDOM, TOPPLED = 4000, 5000, 7000, 1500, 3500
+# How far such boxes miss, in shares of their extent: as a corrected box does, and as a mode does.
 TIGHT_SPREAD, LOOSE_SPREAD = 0.04, 0.15
+# Background windows, from which others borrow cells.
 DONORS = 800
+# The shares that get other surroundings, lose their object, or are partly covered, so that none of those misleads.
 MOVED_SHARE, HOLLOW_SHARE, HIDDEN_SHARE = 0.3, 0.05, 0.3
 # The wanted verdict rises from 0 to 1 as the box's IoU with an object goes from the first of these to the second.
 VERDICT_RAMP = (0.42, 0.82)
