@@ -14,7 +14,7 @@ from fastrec.features.pyramid import CHANNELS, COLOUR_CHANNELS
 BATCHES = (2, 2, 4, 4)
 PATCHES_PER_TREE = 40_000
 """On objects, and as many again of background."""
-# Deeper trees, smaller leaves and more tests cost time and did no better on held-out folds.
+# Smaller leaves and more tests cost time and did no better on held-out folds.
 DEPTH = 16
 MIN_LEAF = 12
 TESTS_PER_NODE = 40

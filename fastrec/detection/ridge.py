@@ -20,7 +20,7 @@ CENTRES = 120
 """Both for each part."""
 SHARPNESS = 1.3
 """The mean squared distance between the parts of two windows, in the kernel's units."""
-# For the verdict and for the box. Held-out accuracy barely moves between a tenth and ten times these.
+# For the verdict and for the box. Held-out accuracy is not sensitive to either.
 RIDGE, MOVE_RIDGE = 0.7, 2.0
 # Polarity differs between a dark and a light object of one class, and contrast between two photographs.
 CHANNEL_WEIGHTS = np.ones(CHANNELS, np.float32)
