@@ -9,14 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastrec.core.boxes import centres, extents
 from fastrec.core.limits import MAX_CLASSES
-from fastrec.detection.augmentation import turn_matrices
-from fastrec.detection.samples import describe
 from fastrec.detection.scenes import Scene
-from fastrec.features.pyramid import frames_of
+from fastrec.detection.symmetry import box_views
 
-SIDE = 8
 ORIENTATIONS = slice(0, 8)
 # With fewer objects than this, their mirror images are worth more as extra examples.
 LEAST_OBJECTS = 20
@@ -31,12 +27,7 @@ def with_facings(scenes: Sequence[Scene], n_classes: int, n_jobs: int | None) ->
     index = np.repeat(np.arange(len(scenes)), counts)
     boxes, classes = (np.concatenate([getattr(scene, name) for scene in scenes]) for name in ("boxes", "classes"))
     n = len(boxes)
-    plain, flipped = (
-        describe(
-            scenes, index, frames_of(centres(boxes), extents(boxes) / SIDE, SIDE, SIDE, turns), (SIDE, SIDE), n_jobs
-        )
-        for turns in (turn_matrices(np.zeros(n), np.full(n, flip)) for flip in (False, True))
-    )
+    plain, flipped = (box_views(scenes, index, boxes, 0, flip, n_jobs) for flip in (False, True))
     asymmetry = np.subtract(plain[:, :, ORIENTATIONS], flipped[:, :, ORIENTATIONS], dtype=np.float32).reshape(n, -1)
     backwards, has_front = np.zeros(n, bool), np.zeros(n_classes, bool)
     for c in np.flatnonzero(np.bincount(classes) >= LEAST_OBJECTS)[: MAX_CLASSES - n_classes]:

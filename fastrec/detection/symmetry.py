@@ -22,6 +22,15 @@ UPRIGHT_SHARE = 0.9
 TOPPLINGS = (60, 120, 180, 240, 300)
 
 
+def box_views(
+    scenes: Sequence[Scene], index: np.ndarray, boxes: np.ndarray, angle: float, flipped: bool, n_jobs: int | None
+) -> np.ndarray:
+    """(n, SIDE, channels, SIDE) cells of boxes in the scenes `index`, all turned by one angle in degrees."""
+    turns = turn_matrices(np.full(len(boxes), np.radians(angle)), np.full(len(boxes), flipped))
+    frames = frames_of(centres(boxes), turned_extents(extents(boxes), turns) / SIDE, SIDE, SIDE, turns)
+    return describe(scenes, index, frames, (SIDE, SIDE), n_jobs)
+
+
 class Specimens:
     """A few objects of each class, to be looked at from any side."""
 
@@ -34,10 +43,8 @@ class Specimens:
         self.standing = self.views(0)
 
     def views(self, angle: float, flipped: bool = False) -> np.ndarray:
-        n = len(self.boxes)
-        turns = turn_matrices(np.full(n, np.radians(angle)), np.full(n, flipped))
-        frames = frames_of(centres(self.boxes), turned_extents(extents(self.boxes), turns) / SIDE, SIDE, SIDE, turns)
-        return describe(self.scenes, self.index, frames, (SIDE, SIDE), self.n_jobs).reshape(n, -1).astype(float)
+        cells = box_views(self.scenes, self.index, self.boxes, angle, flipped, self.n_jobs)
+        return cells.reshape(len(cells), -1).astype(float)
 
     def are_handed(self, rotation: float) -> bool:
         """Whether some classes are each other's mirror images: compare how well an object's nearest neighbour names

@@ -13,11 +13,12 @@ from functools import lru_cache
 import numpy as np
 
 import fastrec_ext as ext
+from fastrec.core.boxes import from_centres
 from fastrec.core.threads import parallel_map
 from fastrec.detection.codebook import TILE, VOTES, Codebook
 from fastrec.detection.geometry import PATCH, Geometry
 from fastrec.detection.hypotheses import SUPPORT_SIDE, Hypotheses
-from fastrec.features.pyramid import CHANNELS, Pyramid
+from fastrec.features.pyramid import CELL, CHANNELS, Pyramid
 
 SPACING = 2
 """Cells from one voter to the next. Patches that overlap more than this say little that is new."""
@@ -141,7 +142,7 @@ def find_peaks(
         return found
 
     tiles = tiles_of(pyramid.width, pyramid.height, geometry)
-    large = pyramid.width * pyramid.height > THREADED_CELLS * (4 * geometry.finest) ** 2
+    large = pyramid.width * pyramid.height > THREADED_CELLS * (CELL * geometry.finest) ** 2
     found = [part for parts in parallel_map(scan, tiles, n_jobs if large else 1) for part in parts]
     found.append(
         (np.empty((0, 5)), np.empty((0, SUPPORT_SIDE, SUPPORT_SIDE), np.float32), np.empty(0), np.ones((1, 5)))
@@ -149,14 +150,12 @@ def find_peaks(
     peaks, support, aspects, places = (np.concatenate(column) for column in zip(*found, strict=True))
     places = np.repeat(places, [len(part[0]) for part in found], axis=0)
     cells, pitch = peaks[:, :2] + places[:, :2], places[:, 2:3]
-    middle, half = (
-        (cells + peaks[:, 2:4] + 0.5) * pitch,
-        np.exp(aspects[:, None] * [0.5, -0.5]) * (geometry.cells / 2) * pitch,
-    )
+    middle = (cells + peaks[:, 2:4] + 0.5) * pitch
+    extent = np.exp(aspects[:, None] * [0.5, -0.5]) * geometry.cells * pitch
     reach = np.array(squares) * (SUPPORT_SIDE / 2)
     support *= len(codebook.trees) / traced / unit
     everything = Hypotheses(
-        boxes=np.concatenate([middle - half, middle + half], axis=1),
+        boxes=from_centres(middle, extent),
         classes=geometry.maps[places[:, 4].astype(np.intp)],
         backwards=places[:, 4] >= len(floors),
         heights=peaks[:, 4] / unit,
