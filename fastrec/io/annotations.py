@@ -1,7 +1,7 @@
 """What an annotation file holds, in fastrec's own conventions: as columns, or an image at a time."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import repeat
 from pathlib import Path
@@ -117,15 +117,6 @@ class Annotations:
             if getattr(self, name) is None or not len(getattr(self, name)):
                 setattr(self, name, [default] * len(self))
         self._check_lengths()
-
-    @classmethod
-    def from_records(cls, records: Iterable[Record], layout: Layout) -> "Annotations":
-        rows = list(records)
-        kept = layout.fields | {"image", "id", "scale", "size", "name", "y_up"}
-        columns: dict[str, Any] = {COLUMNS[name]: [getattr(row, name) for row in rows] for name in kept}
-        return cls(
-            **columns, landmark_names=list(layout.landmark_names) or None, class_names=list(layout.class_names) or None
-        )
 
     def records(self) -> Iterator[Record]:
         """The images, one at a time."""
