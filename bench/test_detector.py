@@ -54,7 +54,7 @@ def test_voting_from_leaves(bench, detector):
 
     def cast():
         hough = np.zeros_like(tally.hough)
-        ext.voting.cast(model.codebook.weights, model.codebook.ballots, voters, leaves, voting.ROW_BYTES, hough)
+        ext.voting.cast(model.codebook, voters, leaves, hough)
         return hough
 
     n_maps, rows, columns = tally.hough.shape

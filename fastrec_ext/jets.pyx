@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t
 from .simd cimport (
     f32x8, f_add, f_fma, f_fnma, f_load, f_load_once, f_mul, f_set, f_sqrt, f_store, f_sub, f_sum, f_transpose,
 )
-from .workspace cimport floats_of, workspace
+from .workspace cimport aligned, floats_of, uncleared, workspace
 
 cdef enum:
     JET = 24
@@ -19,11 +19,6 @@ cdef enum:
     POOL = 4
     SPAN = (TAPS - 1) * GAP
     TEMPLATE = TAPS * TAPS * JET  # and one more float, the bias
-
-
-cdef inline float* aligned(bytearray space):
-    """Vectors that straddle cache lines load at half speed. It costs the first 16 floats at most."""
-    return <float*>((<size_t>floats_of(space) + 63) & ~<size_t>63)
 
 
 cdef void normalise(float* jets, float softness, Py_ssize_t height, Py_ssize_t width, float* scratch) noexcept nogil:
@@ -138,7 +133,7 @@ def transform(const float[:, :, ::1] patches, const float[:, :, :, ::1] taps, fl
     `taps` is (2, radius + 1, 2, 8): along rows then columns, by offset, cosine then sine, by filter.
     """
     cdef Py_ssize_t n
-    cdef bytearray space = workspace(16 * patches.shape[1] * out.shape[2] + 16)
+    cdef bytearray space = uncleared(16 * patches.shape[1] * out.shape[2])
     cdef float* rows = aligned(space)
     with nogil:
         for n in range(out.shape[0]):
@@ -154,7 +149,7 @@ def respond(
 ):
     """out[n] is the response of templates[n] over the jets of patches[n]. Both are square."""
     cdef Py_ssize_t window = out.shape[1], side = window + SPAN, n
-    cdef bytearray space = workspace(side * (16 * patches.shape[1] + JET * side) + 16)
+    cdef bytearray space = uncleared(side * (16 * patches.shape[1] + JET * side))
     cdef float* jets = aligned(space)
     with nogil:
         for n in range(out.shape[0]):

@@ -1,28 +1,17 @@
+from collections.abc import Sequence
+
 from numpy import ndarray
 
-def route(
-    nodes: ndarray, trees: ndarray, weights: ndarray, screens: ndarray, grid: ndarray, voters: ndarray, leaves: ndarray
-) -> int: ...
-def cast(
-    weights: ndarray, ballots: ndarray, voters: ndarray, leaves: ndarray, row_bytes: int, hough: ndarray
-) -> None: ...
-def smooth(plane: ndarray) -> None: ...
-def find_peaks(
-    plane: ndarray, threshold: float, left: int, top: int, right: int, bottom: int, peaks: ndarray
-) -> int: ...
-def trace(
-    weights: ndarray,
-    ballots: ndarray,
-    voters: ndarray,
-    leaves: ndarray,
-    n_trees: int,
-    row_bytes: int,
-    reach_x: int,
-    reach_y: int,
-    label: int,
-    peaks: ndarray,
-    bin_x: int,
-    bin_y: int,
-    support: ndarray,
-    aspects: ndarray,
-) -> None: ...
+from fastrec.detection.codebook import Codebook
+from fastrec.detection.geometry import Geometry
+from fastrec.detection.voting import Tile
+from fastrec.features.pyramid import Pyramid
+
+def route(codebook: Codebook, nodes: ndarray, grid: ndarray, places: ndarray, leaves: ndarray) -> int: ...
+def cast(codebook: Codebook, places: ndarray, leaves: ndarray, hough: ndarray) -> None: ...
+
+class Scanner:
+    def __init__(self, pyramid: Pyramid, geometry: Geometry, codebook: Codebook, tiles: Sequence[Tile]) -> None: ...
+    def find_peaks(self, thresholds: ndarray, n_trees: int, across: int, down: int) -> bytes: ...
+    def vote(self, index: int) -> tuple[bytes, bytes, bytes, tuple[int, int, int]]: ...
+    def trace(self, label: int, x: int, y: int, support: ndarray) -> None: ...

@@ -1,206 +1,232 @@
-"""One tile of one pyramid level, from its cells to its Hough peaks.
+"""Tiles of a pyramid's levels, from their pixels to their Hough peaks.
 
-A voter is a patch of cells, named by where its first cell lies in the grid. Each node of the forest has a weight,
-its probability of being on an object, and a ballot of 4 x 8 bytes: for each of eight votes, the offset to the
-object's centre in x and in y (cells, plus the reach), the Hough map, and the log of the aspect (32nds, plus 128).
-Voter (x, y) casts a vote into hough[map, y + MARGIN + ballot y, x + MARGIN + ballot x].
+Many tiles go through in one call: the small ones take microseconds, and threads would queue for the GIL between them.
 """
 
-from libc.stdint cimport int32_t, uint8_t
+cimport cython
+from libc.math cimport exp
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdlib cimport free, realloc
 from libc.string cimport memset
 
-from .simd cimport (
-    f32x8, f_abs, f_add, f_fma, f_from_int, f_less, f_load, f_max, f_mul, f_set, f_store, f_sub, f_sum, i32x8, i_add,
-    i_load_u8, i_mask_bits, i_mul, i_set, i_store,
-)
-from .tree_walk cimport ByteNode, descend_bytes
-from .workspace cimport floats_of, workspace
+from .ballots cimport BATCH, MARGIN, Forest, Hough, Voters, cast_votes, route_voters
+from .cell_grid cimport CHANNELS, Describer, Pyramid, describe_grid, describer, pyramid_of
+from .hough_peaks cimport Tracing, is_peak, smooth, trace_peak, vertex
+from .simd cimport f_less, f_load, f_set, i_mask_bits
+from .tree_walk cimport ByteNode
+from .workspace cimport aligned, floats_of, uncleared, workspace
 
+# These constants and both structs are explained where Python has them, in fastrec.detection and fastrec.features.
 cdef enum:
-    MARGIN = 4  # empty cells around the votes, for the Parzen window and the search for peaks
-    BATCH = 512  # voters that go through all the trees together, while their cells are in the cache
+    CELL = 4
+    PATCH = 4
+    SPACING = 2
+    TILE = 272
+    ROW_BYTES = CHANNELS * TILE
+    SUPPORT_SIDE = 6
+
+ctypedef struct Tile:
+    double pitch
+    int32_t level
+    int32_t[4] voters
+    int32_t[4] core
+
+ctypedef struct Peak:
+    double[4] box
+    double[4] window
+    double height
+    int64_t[4] origin
+    float[SUPPORT_SIDE * SUPPORT_SIDE] support
 
 
-def route(
-    const uint8_t[:, ::1] nodes, const int32_t[:, ::1] trees, const float[::1] weights, const float[::1] screens,
-    const uint8_t[::1] grid, int32_t[::1] voters, int32_t[:, ::1] leaves,
-):
-    """Send voters down the trees, each (root, depth), and return how many are left.
+cdef Forest forest_of(codebook, const uint8_t[:, ::1] nodes):
+    """Pointers into arrays that the caller holds."""
+    cdef const int32_t[:, ::1] trees = codebook.trees
+    cdef const float[::1] screens = codebook.screens, weights = codebook.weights
+    cdef const uint8_t[:, :, ::1] ballots = codebook.ballots
+    return Forest(
+        <const ByteNode*>&nodes[0, 0], &trees[0, 0], trees.shape[0], &screens[0], &weights[0], &ballots[0, 0, 0]
+    )
 
-    After tree t, those whose weights so far sum to under screens[t] are dropped as background.
-    The others move to the front of `voters`, and leaves[i, t] is the leaf of voter i in tree t.
-    """
-    cdef Py_ssize_t n_trees = trees.shape[0], kept = 0, batch, first, n, i, t, left
-    cdef bytearray space = workspace(n_trees * BATCH)
+
+def route(codebook, nodes, const uint8_t[::1] grid, int32_t[::1] places, int32_t[:, ::1] leaves):
+    """`route_voters` on any grid for which `nodes` were laid out. Returns how many voters are left."""
+    cdef Forest forest = forest_of(codebook, nodes)
+    cdef Voters voters = Voters(&places[0], &leaves[0, 0], places.shape[0], 0)
+    cdef bytearray space = workspace(forest.n_trees * BATCH)
     cdef int32_t* reached = <int32_t*>floats_of(space)
-    cdef int32_t found[BATCH]
-    cdef int32_t starts[BATCH]
-    cdef int32_t places[BATCH]
-    cdef float totals[BATCH]
-    cdef float total
     with nogil:
-        for batch in range((voters.shape[0] + BATCH - 1) // BATCH):
-            first = batch * BATCH
-            n = min(BATCH, voters.shape[0] - first)
+        route_voters(forest, &grid[0], &voters, reached)
+    return voters.n
+
+
+def cast(codebook, int32_t[::1] places, int32_t[:, ::1] leaves, float[:, :, ::1] hough):
+    """`cast_votes` alone, for a tile's voters."""
+    cdef Forest forest = forest_of(codebook, codebook.tile_nodes)
+    with nogil:
+        cast_votes(
+            forest, Voters(&places[0], &leaves[0, 0], places.shape[0], ROW_BYTES),
+            Hough(&hough[0, 0, 0], hough.shape[1], hough.shape[2]),
+        )
+
+
+cdef inline Describer tile_describer(int rows, int columns) noexcept nogil:
+    return describer(rows + PATCH - 1, columns + PATCH - 1, CELL)
+
+
+cdef Tile tile_of(tile):
+    cdef Tile own
+    own.pitch, own.level, own.voters, own.core = tile.pitch, tile.level, tile.voters, tile.core
+    return own
+
+
+cdef inline void set_box(double* box, double x, double y, double width, double height, double pitch) noexcept nogil:
+    box[0], box[2] = (x - width / 2) * pitch, (x + width / 2) * pitch
+    box[1], box[3] = (y - height / 2) * pitch, (y + height / 2) * pitch
+
+
+@cython.final
+cdef class Scanner:
+    """A pyramid, a model, and room for any one of some tiles. Each thread needs its own."""
+
+    cdef Pyramid pyramid
+    cdef Forest forest
+    cdef const uint8_t[:, ::1] searched
+    cdef int reach_x, reach_y
+    cdef double size
+    cdef Voters voters
+    cdef Hough hough
+    cdef uint8_t* grid
+    cdef float* scratch
+    cdef Peak* peaks
+    cdef size_t n_peaks, capacity
+    cdef object tiles, owners
+
+    def __init__(self, pyramid, geometry, codebook, tiles):
+        nodes = codebook.tile_nodes
+        self.pyramid = pyramid_of(pyramid.values, pyramid.table, pyramid.first_step)
+        self.forest, self.searched = forest_of(codebook, nodes), geometry.searched
+        (self.reach_x, self.reach_y), self.size, self.tiles = geometry.reach, geometry.cells, tiles
+        cdef int rows = 0, columns = 0, left, top, right, bottom
+        for tile in tiles:
+            left, top, right, bottom = tile.voters
+            rows, columns = max(rows, bottom - top), max(columns, right - left)
+        cdef Py_ssize_t plane = self.shape_hough(rows, columns), n_trees = self.forest.n_trees
+        cdef Py_ssize_t in_hough = self.searched.shape[1] * plane, n = (rows // SPACING + 1) * (columns // SPACING + 1)
+        cdef Py_ssize_t in_scratch = max(tile_describer(rows, columns).size, n_trees * BATCH, plane)
+        cdef bytearray space = uncleared(in_hough + in_scratch + n * (1 + n_trees) + (rows + PATCH) * ROW_BYTES // 4)
+        self.hough.cells = aligned(space)
+        self.scratch = self.hough.cells + in_hough
+        self.voters.places, self.voters.row_bytes = <int32_t*>(self.scratch + in_scratch), ROW_BYTES
+        self.voters.leaves = self.voters.places + n
+        self.grid = <uint8_t*>(self.voters.leaves + n * n_trees)
+        self.owners = pyramid, codebook, nodes, space
+
+    def __dealloc__(self):
+        free(self.peaks)
+
+    def find_peaks(self, const double[::1] thresholds, int n_trees, int across, int down):
+        """The bytes of a Peak for each local maximum that is over its map's threshold, in all the tiles' cores.
+
+        Its support is the votes of the first `n_trees`, in squares of `across` x `down` cells.
+        """
+        cdef Tracing tracing = Tracing(n_trees, self.reach_x, self.reach_y, SUPPORT_SIDE, SUPPORT_SIDE, across, down)
+        cdef Py_ssize_t n = len(self.tiles), i
+        cdef bytearray space = bytearray(n * sizeof(Tile))
+        cdef Tile* tiles = <Tile*>floats_of(space)
+        cdef int label
+        for i in range(n):
+            tiles[i] = tile_of(self.tiles[i])
+        self.n_peaks = 0
+        with nogil:
             for i in range(n):
-                starts[i], places[i], totals[i] = voters[first + i], i, 0
-            for t in range(n_trees):
-                descend_bytes(<const ByteNode*>&nodes[0, 0], trees[t, 0], trees[t, 1], &grid[0], starts, n, found)
-                left = 0
-                for i in range(n):
-                    reached[places[i] * n_trees + t] = found[i]
-                    total = totals[i] + weights[found[i]]
-                    starts[left], places[left], totals[left] = starts[i], places[i], total
-                    left += total >= screens[t]
-                n = left
-            for i in range(n):
-                voters[kept] = starts[i]
-                for t in range(n_trees):
-                    leaves[kept, t] = reached[places[i] * n_trees + t]
-                kept += 1
-    return kept
+                self.tally(tiles + i)
+                for label in range(thresholds.shape[0]):
+                    if self.searched[tiles[i].level, label]:
+                        self.collect(tiles + i, label, thresholds[label], tracing)
+        return (<char*>self.peaks)[:self.n_peaks * sizeof(Peak)]
 
+    def vote(self, Py_ssize_t index):
+        """One tile's voters, their leaves and its Hough space, each as bytes, and then the space's shape."""
+        cdef Tile tile = tile_of(self.tiles[index])
+        with nogil:
+            self.tally(&tile)
+        return (
+            (<char*>self.voters.places)[:4 * self.voters.n],
+            (<char*>self.voters.leaves)[:4 * self.voters.n * self.forest.n_trees],
+            (<char*>self.hough.cells)[:4 * self.searched.shape[1] * self.hough.rows * self.hough.stride],
+            (self.searched.shape[1], self.hough.rows, self.hough.stride),
+        )
 
-def cast(
-    const float[::1] weights, const uint8_t[:, :, ::1] ballots, const int32_t[::1] voters, const int32_t[:, ::1] leaves,
-    int row_bytes, float[:, :, ::1] hough,
-):
-    """Add every vote of every voter's leaves to the Hough space."""
-    cdef Py_ssize_t stride = hough.shape[2], voter = 0, n, i, t, v
-    cdef i32x8 row = i_set(stride), plane = i_set(stride * hough.shape[1])
-    cdef int32_t cells[BATCH][8]
-    cdef int32_t voting[BATCH]
-    cdef int32_t origins[BATCH]
-    cdef int32_t origin
-    cdef const uint8_t* ballot
-    cdef float* space = &hough[0, 0, 0]
-    cdef float weight
-    with nogil:
-        # Three short loops without branches, so that the cache misses on the leaves overlap.
-        while voter < voters.shape[0]:
-            n = 0
-            while voter < voters.shape[0] and n + leaves.shape[1] <= BATCH:
-                origin = (voters[voter] // row_bytes + MARGIN) * stride + voters[voter] % row_bytes + MARGIN
-                for t in range(leaves.shape[1]):
-                    voting[n], origins[n] = leaves[voter, t], origin
-                    n += weights[leaves[voter, t]] > 0
-                voter += 1
-            for i in range(n):
-                ballot = &ballots[voting[i], 0, 0]
-                i_store(
-                    cells[i],
-                    i_add(
-                        i_add(i_load_u8(ballot), i_mul(i_load_u8(ballot + 8), row)),
-                        i_add(i_mul(i_load_u8(ballot + 16), plane), i_set(origins[i])),
-                    ),
-                )
-            for i in range(n):
-                weight = weights[voting[i]]
-                for v in range(8):
-                    space[cells[i][v]] += weight
+    def trace(self, int label, int x, int y, float[:, ::1] support):
+        """Each voter's part in cell (x, y), counted from the first voter of the tile that voted last."""
+        cdef Tracing tracing = Tracing(
+            self.forest.n_trees, self.reach_x, self.reach_y, support.shape[0], support.shape[1], 1, 1
+        )
+        trace_peak(self.forest, self.voters, tracing, label, x, y, &support[0, 0])
 
+    cdef Py_ssize_t shape_hough(self, int rows, int columns) noexcept nogil:
+        """Lay the Hough space out for so many voters, and return the size of a map."""
+        self.hough.rows = rows + 2 * (self.reach_y + MARGIN)
+        self.hough.stride = (columns + 2 * (self.reach_x + MARGIN) + 7) // 8 * 8
+        return self.hough.rows * self.hough.stride
 
-cdef inline f32x8 triangle(const float* centre, Py_ssize_t step) noexcept nogil:
-    cdef f32x8 near = f_add(f_load(centre - step), f_load(centre + step))
-    cdef f32x8 far = f_add(f_load(centre - 2 * step), f_load(centre + 2 * step))
-    return f_fma(f_load(centre), f_set(3), f_fma(near, f_set(2), far))
+    cdef void tally(self, const Tile* tile) noexcept nogil:
+        """Cells, leaves, votes, and the Parzen window on each map that the tile's level is searched for."""
+        cdef int left = tile.voters[0], top = tile.voters[1], label, x, y
+        cdef int columns = tile.voters[2] - left, rows = tile.voters[3] - top
+        cdef double first = tile.pitch * (1 - PATCH / 2.0)
+        cdef double[7] frame = [tile.pitch, 0, first, 0, tile.pitch, first, 1]
+        cdef Describer shape = tile_describer(rows, columns)
+        cdef Py_ssize_t plane = self.shape_hough(rows, columns)
+        memset(self.scratch, 0, shape.size * sizeof(float))
+        describe_grid(shape, self.pyramid, frame, left, top, self.scratch, self.grid, TILE)
+        self.voters.n = 0
+        for y in range((top + SPACING - 1) // SPACING, (top + rows + SPACING - 1) // SPACING):
+            for x in range((left + SPACING - 1) // SPACING, (left + columns + SPACING - 1) // SPACING):
+                self.voters.places[self.voters.n] = (SPACING * y - top) * ROW_BYTES + SPACING * x - left
+                self.voters.n += 1
+        route_voters(self.forest, self.grid, &self.voters, <int32_t*>self.scratch)
+        memset(self.hough.cells, 0, self.searched.shape[1] * plane * sizeof(float))
+        cast_votes(self.forest, self.voters, self.hough)
+        memset(self.scratch, 0, plane * sizeof(float))
+        for label in range(self.searched.shape[1]):
+            if self.searched[tile.level, label]:
+                smooth(self.hough.cells + label * plane, self.hough.rows, self.hough.stride, self.scratch)
 
+    cdef int collect(self, const Tile* tile, int label, float threshold, Tracing tracing) except -1 nogil:
+        """Keep the peaks of one map that lie in the tile's core."""
+        cdef Py_ssize_t stride = self.hough.stride, line
+        cdef Py_ssize_t right = self.reach_x + MARGIN - tile.voters[0], down = self.reach_y + MARGIN - tile.voters[1]
+        cdef int first, x, y
+        for y in range(tile.core[1], tile.core[3]):
+            line = (label * self.hough.rows + y + down) * stride + right
+            for first in range(tile.core[0], tile.core[2], 8):
+                if i_mask_bits(f_less(f_set(threshold), f_load(&self.hough.cells[line + first]))):
+                    for x in range(first, min(first + 8, tile.core[2])):
+                        if is_peak(&self.hough.cells[line + x], stride, threshold):
+                            self.describe_peak(tile, label, x, y, &self.hough.cells[line + x], tracing, self.new_peak())
+        return 0
 
-def smooth(float[:, ::1] plane):
-    """Apply the Parzen window, 1 2 3 2 1 along each axis, in place. The width is a multiple of 8."""
-    cdef Py_ssize_t stride = plane.shape[1], size = plane.shape[0] * stride, i
-    cdef bytearray space = workspace(size)
-    cdef float* columns = floats_of(space)
-    cdef float* cells = &plane[0, 0]
-    with nogil:
-        for i in range(2 * stride, size - 2 * stride, 8):
-            f_store(columns + i, triangle(cells + i, stride))
-        for i in range(2 * stride, size - 2 * stride, 8):
-            f_store(cells + i, triangle(columns + i, 1))
+    cdef Peak* new_peak(self) except NULL nogil:
+        cdef void* larger
+        if self.n_peaks == self.capacity:
+            larger = realloc(self.peaks, (2 * self.capacity + 64) * sizeof(Peak))
+            if larger == NULL:
+                with gil:
+                    raise MemoryError()
+            self.peaks, self.capacity = <Peak*>larger, 2 * self.capacity + 64
+        self.n_peaks += 1
+        return self.peaks + self.n_peaks - 1
 
-
-cdef inline float vertex(float before, float here, float after) noexcept nogil:
-    """Where the parabola through three values peaks."""
-    return 0.5 * (after - before) / (2 * here - before - after)
-
-
-def find_peaks(
-    const float[:, ::1] plane, float threshold, int left, int top, int right, int bottom, double[:, ::1] peaks
-):
-    """Count the local maxima over `threshold` in a range of cells that keeps away from the plane's top and bottom.
-
-    As many as fit are written: the cell's x and y, how far the peak lies from it in x and y, and its height.
-    """
-    cdef Py_ssize_t stride = plane.shape[1], n = 0, x, y, first
-    cdef const float* cell
-    cdef float value
-    with nogil:
-        for y in range(top, bottom):
-            for first in range(left, right, 8):
-                if not i_mask_bits(f_less(f_set(threshold), f_load(&plane[y, first]))):
-                    continue
-                for x in range(first, min(first + 8, right)):
-                    cell = &plane[y, x]
-                    value = cell[0]
-                    if (
-                        value > max(threshold, (cell - 1)[0], cell[-stride - 1], cell[-stride], cell[-stride + 1])
-                        and value >= max(cell[1], cell[stride - 1], cell[stride], cell[stride + 1])
-                    ):
-                        if n < peaks.shape[0]:
-                            peaks[n, 0], peaks[n, 1] = x, y
-                            peaks[n, 2] = vertex((cell - 1)[0], value, cell[1])
-                            peaks[n, 3] = vertex(cell[-stride], value, cell[stride])
-                            peaks[n, 4] = value
-                        n += 1
-    return n
-
-
-cdef inline f32x8 nearness(const uint8_t* values, float target, float radius) noexcept nogil:
-    return f_max(f_sub(f_set(radius), f_abs(f_sub(f_from_int(i_load_u8(values)), f_set(target)))), f_set(0))
-
-
-def trace(
-    const float[::1] weights, const uint8_t[:, :, ::1] ballots, const int32_t[::1] voters, const int32_t[:, ::1] leaves,
-    int n_trees, int row_bytes, int reach_x, int reach_y, int label, const double[:, ::1] peaks, int bin_x, int bin_y,
-    float[:, :, ::1] support, double[::1] aspects,
-):
-    """Trace peaks back to their voters, which must be in order.
-
-    support[p] gets the smoothed votes of the first `n_trees` for peak p, from each square of bin_x by bin_y cells
-    around it. Voters beyond the squares count in the outermost, so with all the trees the sum is the peak's height.
-    aspects[p] is the votes' mean log aspect.
-    """
-    cdef Py_ssize_t p, i, t, low, high, middle, n = voters.shape[0]
-    cdef int x, y, row, column, dx, dy, first, rows = support.shape[1], columns = support.shape[2]
-    cdef f32x8 votes, share, total, aspect
-    cdef const uint8_t* ballot
-    with nogil:
-        for p in range(peaks.shape[0]):
-            memset(&support[p, 0, 0], 0, rows * columns * sizeof(float))
-            x, y = <int>peaks[p, 0] - MARGIN - reach_x, <int>peaks[p, 1] - MARGIN - reach_y
-            total = aspect = f_set(0)
-            low = 0
-            for dy in range(max(-reach_y - 2, -y), reach_y + 3):
-                first, high = (y + dy) * row_bytes + max(x - reach_x - 2, 0), n
-                while low < high:
-                    middle = (low + high) // 2
-                    if voters[middle] < first:
-                        low = middle + 1
-                    else:
-                        high = middle
-                row = min(max(dy + rows * bin_y // 2, 0) // bin_y, rows - 1)
-                for i in range(low, n):
-                    dx = voters[i] - (y + dy) * row_bytes - x
-                    if dx > reach_x + 2:
-                        break
-                    votes = f_set(0)
-                    for t in range(n_trees):
-                        ballot = &ballots[leaves[i, t], 0, 0]
-                        share = f_mul(nearness(ballot, reach_x - dx, 3), nearness(ballot + 8, reach_y - dy, 3))
-                        share = f_mul(share, f_mul(nearness(ballot + 16, label, 1), f_set(weights[leaves[i, t]])))
-                        votes = f_add(votes, share)
-                        aspect = f_fma(share, f_from_int(i_load_u8(ballot + 24)), aspect)
-                    total = f_add(total, votes)
-                    column = min(max(dx + columns * bin_x // 2, 0) // bin_x, columns - 1)
-                    support[p, row, column] += f_sum(votes)
-            aspects[p] = (f_sum(aspect) / f_sum(total) - 128) / 32 if f_sum(total) > 0 else 0
+    cdef void describe_peak(
+        self, const Tile* tile, int label, int x, int y, const float* cell, Tracing tracing, Peak* peak
+    ) noexcept nogil:
+        cdef double log_aspect = trace_peak(
+            self.forest, self.voters, tracing, label, x - tile.voters[0], y - tile.voters[1], peak.support
+        )
+        cdef double stretch = exp(log_aspect / 2)
+        cdef double middle_x = x + 0.5 + vertex(cell, 1), middle_y = y + 0.5 + vertex(cell, self.hough.stride)
+        set_box(peak.box, middle_x, middle_y, self.size * stretch, self.size / stretch, tile.pitch)
+        set_box(peak.window, x, y, SUPPORT_SIDE * tracing.across, SUPPORT_SIDE * tracing.down, tile.pitch)
+        peak.height, peak.origin = cell[0], [x, y, tile.level, label]

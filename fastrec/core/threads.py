@@ -42,14 +42,19 @@ def count_threads(n_jobs: int | None) -> int:
     return max(1, min(operator.index(n_jobs), MAX_THREADS))
 
 
+def free_threads(n_jobs: int | None) -> int:
+    """The number of threads that `parallel_map` would use here: inside another call, one."""
+    return 1 if getattr(_local, "busy", False) else count_threads(n_jobs)
+
+
 def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None) -> list[Result]:
     """`[function(item) for item in items]` on several threads. A call from inside another runs on its own thread.
 
     If several items fail, the error raised is that of the first.
     """
     work = list(items)
-    n_threads = min(count_threads(n_jobs), len(work))
-    if n_threads <= 1 or getattr(_local, "busy", False):
+    n_threads = min(free_threads(n_jobs), len(work))
+    if n_threads <= 1:
         return [function(item) for item in work]
 
     pending = list(enumerate(work))[::-1]

@@ -27,7 +27,7 @@ def feature_offsets(columns: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Codebook:
-    """The nodes of all trees, as columns. fastrec_ext/voting.pyx describes weights, ballots and screens."""
+    """The nodes of all trees, as columns. fastrec_ext/ballots.pxd describes weights, ballots and screens."""
 
     trees: np.ndarray
     """(n_trees, 2) root and depth."""
@@ -50,13 +50,12 @@ class Codebook:
 
     def route(self, grid: np.ndarray, voters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The voters that pass the screens, and their (n, n_trees) leaves. `voters` is overwritten."""
-        nodes = self._tile_nodes if grid.shape[-1] == TILE else self._nodes(grid.shape[-1])
         leaves = np.empty((len(voters), len(self.trees)), np.int32)
-        n = ext.voting.route(nodes, self.trees, self.weights, self.screens, grid.reshape(-1), voters, leaves)
+        n = ext.voting.route(self, self._nodes(grid.shape[-1]), grid.reshape(-1), voters, leaves)
         return voters[:n], leaves[:n]
 
     @cached_property
-    def _tile_nodes(self) -> np.ndarray:
+    def tile_nodes(self) -> np.ndarray:
         return self._nodes(TILE)
 
     def _nodes(self, columns: int) -> np.ndarray:

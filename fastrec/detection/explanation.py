@@ -5,7 +5,7 @@ import numpy as np
 from fastrec.detection.geometry import PATCH
 from fastrec.detection.hypotheses import Hypotheses
 from fastrec.detection.model import Model
-from fastrec.detection.voting import SMOOTHING_REACH, full_height, tiles_of, trace, vote
+from fastrec.detection.voting import SMOOTHING_REACH, full_height, tiles_of, vote
 from fastrec.features.pyramid import Pyramid
 
 
@@ -35,15 +35,12 @@ def voters_of(model: Model, pyramid: Pyramid, hypotheses: Hypotheses) -> list[tu
             continue
         tally = vote(pyramid, tile, geometry, codebook)
         for row in rows.tolist():
-            peak, support = (
-                (cells[row : row + 1] - tally.corner).astype(float),
-                np.empty((1, *2 * reach[::-1]), np.float32),
-            )
-            trace(tally, geometry, codebook, len(codebook.trees), hypotheses.origins[row, 3], peak, (1, 1), support)
-            y, x = np.nonzero(support[0])
+            support = np.empty(2 * reach[::-1], np.float32)
+            tally.trace(hypotheses.origins[row, 3], *(cells[row] - tile.voters[:2]), support)
+            y, x = np.nonzero(support)
             middles = np.column_stack([x, y]) - reach + cells[row] + 0.5
             boxes = np.hstack([middles - PATCH / 2, middles + PATCH / 2]) * tile.pitch
-            found[row] = boxes, support[0, y, x] / full_height(geometry, codebook)
+            found[row] = boxes, support[y, x] / full_height(geometry, codebook)
     return [found[row] for row in range(len(hypotheses))]
 
 

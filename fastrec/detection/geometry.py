@@ -78,6 +78,11 @@ class Geometry:
         smallest = float(self.ranges[:, 0].min())
         return [(smallest * 2 ** (k / LEVELS_PER_OCTAVE), maps) for k, maps in enumerate(wanted) if maps]
 
+    @cached_property
+    def searched(self) -> np.ndarray:
+        """(n_levels, n_maps) uint8: the maps of `levels`, as a table."""
+        return np.array([np.bincount(maps, minlength=len(self.maps)) for _, maps in self.levels], np.uint8)
+
     def state(self) -> dict[str, Any]:
         return {
             "cells": self.cells,

@@ -6,15 +6,15 @@ Tiles overlap by the reach of a vote, so they give the very answer that one larg
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 import fastrec_ext as ext
-from fastrec.core.boxes import from_centres
-from fastrec.core.threads import parallel_map
+from fastrec.core.threads import free_threads, parallel_map
 from fastrec.detection.codebook import TILE, VOTES, Codebook
 from fastrec.detection.geometry import PATCH, Geometry
 from fastrec.detection.hypotheses import SUPPORT_SIDE, Hypotheses
@@ -25,7 +25,7 @@ SPACING = 2
 TILE_SIDE = TILE - PATCH + 1
 """The most cells along a tile's side."""
 ROW_BYTES = CHANNELS * TILE
-MARGIN = 4  # as in fastrec_ext/voting.pyx
+MARGIN = 4  # as in fastrec_ext/ballots.pxd
 # A cell's smoothed value and its neighbours' depend on votes this much further away.
 SMOOTHING_REACH = 3
 # The Parzen window's weight at its centre.
@@ -36,10 +36,21 @@ TRACED_TREES = 4
 MAX_OVERHANG = 1.3
 # Images smaller than this are done sooner by one thread.
 THREADED_CELLS = 4000
+# Cells in one call of the kernel: on one thread, few enough for Ctrl-C; on several, few enough to share out evenly.
+GROUP_CELLS = 100_000, 1000
+PEAK = np.dtype(
+    [
+        ("box", float, 4),
+        ("window", float, 4),
+        ("height", float),
+        ("origin", np.int64, 4),
+        ("support", np.float32, (SUPPORT_SIDE, SUPPORT_SIDE)),
+    ]
+)
+"""A row of Hypotheses as the kernel writes it, with votes not yet divided by `full_height`."""
 
 
-@dataclass(frozen=True)
-class Tile:
+class Tile(NamedTuple):
     level: int
     pitch: float
     maps: list[int]
@@ -59,6 +70,8 @@ class Tally:
     """(n_maps, rows, columns), smoothed for the tile's maps."""
     corner: tuple[int, int]
     """The cell of the level that hough[:, 0, 0] stands for."""
+    trace: Callable[[int, int, int, np.ndarray], None]
+    """trace(map, x, y, out) fills `out` with the votes for a cell of `voters` from each cell around it."""
 
 
 def tiles_of(width: int, height: int, geometry: Geometry) -> list[Tile]:
@@ -78,38 +91,15 @@ def tiles_of(width: int, height: int, geometry: Geometry) -> list[Tile]:
 
 def vote(pyramid: Pyramid, tile: Tile, geometry: Geometry, codebook: Codebook) -> Tally:
     """Steps 1 to 3, and the Parzen window of step 4, for one tile."""
-    left, top, right, bottom = tile.voters
-    columns, rows = right - left, bottom - top
-    grid = np.empty((1, rows + PATCH - 1, CHANNELS, TILE), np.uint8)
-    frame = np.array([[tile.pitch, 0, tile.pitch * (1 - PATCH / 2), 0, tile.pitch, tile.pitch * (1 - PATCH / 2), 1]])
-    pyramid.fill_tile(frame, left, top, columns + PATCH - 1, grid)
-    voters, leaves = codebook.route(
-        grid, _all_cells()[-top % SPACING : rows : SPACING, -left % SPACING : columns : SPACING].flatten()
+    scanner = ext.voting.Scanner(pyramid, geometry, codebook, [tile])
+    voters, leaves, hough, shape = scanner.vote(0)
+    return Tally(
+        np.frombuffer(voters, np.int32),
+        np.frombuffer(leaves, np.int32).reshape(-1, len(codebook.trees)),
+        np.frombuffer(hough, np.float32).reshape(shape),
+        (tile.voters[0] - geometry.reach[0] - MARGIN, tile.voters[1] - geometry.reach[1] - MARGIN),
+        scanner.trace,
     )
-    pad_x, pad_y = (reach + MARGIN for reach in geometry.reach)
-    hough = np.zeros((len(geometry.maps), rows + 2 * pad_y, (columns + 2 * pad_x + 7) // 8 * 8), np.float32)
-    ext.voting.cast(codebook.weights, codebook.ballots, voters, leaves, ROW_BYTES, hough)
-    for label in tile.maps:
-        ext.voting.smooth(hough[label])
-    return Tally(voters, leaves, hough, (left - pad_x, top - pad_y))
-
-
-def trace(
-    tally: Tally,
-    geometry: Geometry,
-    codebook: Codebook,
-    n_trees: int,
-    label: int,
-    peaks: np.ndarray,
-    square: Sequence[int],
-    support: np.ndarray,
-) -> np.ndarray:
-    """Fill `support` with the votes for each peak from each square of cells, and return the peaks' log aspects."""
-    aspects = np.empty(len(peaks))
-    (reach_x, reach_y), (across, down) = geometry.reach, square
-    votes = codebook.weights, codebook.ballots, tally.voters, tally.leaves
-    ext.voting.trace(*votes, n_trees, ROW_BYTES, reach_x, reach_y, label, peaks, across, down, support, aspects)
-    return aspects
 
 
 def full_height(geometry: Geometry, codebook: Codebook) -> float:
@@ -124,48 +114,39 @@ def find_peaks(
     unit = full_height(geometry, codebook)
     squares = [math.ceil(2 * reach / SUPPORT_SIDE) for reach in geometry.reach]
     traced = min(TRACED_TREES, len(codebook.trees))
-    thresholds = (floors[geometry.maps] * unit).tolist()
+    thresholds = floors[geometry.maps] * unit
 
-    def scan(tile: Tile) -> list[tuple[np.ndarray, ...]]:
-        tally = vote(pyramid, tile, geometry, codebook)
-        x, y = tally.corner
-        core = tile.core[0] - x, tile.core[1] - y, tile.core[2] - x, tile.core[3] - y
-        found: list[tuple[np.ndarray, ...]] = []
-        for label in tile.maps:
-            peaks = np.empty((256, 5))
-            while (n := ext.voting.find_peaks(tally.hough[label], thresholds[label], *core, peaks)) > len(peaks):
-                peaks = np.empty((n, 5))
-            if n:
-                support = np.empty((n, SUPPORT_SIDE, SUPPORT_SIDE), np.float32)
-                aspects = trace(tally, geometry, codebook, traced, label, peaks[:n], squares, support)
-                found.append((peaks[:n], support, aspects, np.array([[x, y, tile.pitch, tile.level, label]])))
-        return found
+    def scan(tiles: list[Tile]) -> bytes:
+        return ext.voting.Scanner(pyramid, geometry, codebook, tiles).find_peaks(thresholds, traced, *squares)
 
-    tiles = tiles_of(pyramid.width, pyramid.height, geometry)
     large = pyramid.width * pyramid.height > THREADED_CELLS * (CELL * geometry.finest) ** 2
-    found = [part for parts in parallel_map(scan, tiles, n_jobs if large else 1) for part in parts]
-    found.append(
-        (np.empty((0, 5)), np.empty((0, SUPPORT_SIDE, SUPPORT_SIDE), np.float32), np.empty(0), np.ones((1, 5)))
-    )
-    peaks, support, aspects, places = (np.concatenate(column) for column in zip(*found, strict=True))
-    places = np.repeat(places, [len(part[0]) for part in found], axis=0)
-    cells, pitch = peaks[:, :2] + places[:, :2], places[:, 2:3]
-    middle = (cells + peaks[:, 2:4] + 0.5) * pitch
-    extent = np.exp(aspects[:, None] * [0.5, -0.5]) * geometry.cells * pitch
-    reach = np.array(squares) * (SUPPORT_SIDE / 2)
-    support *= len(codebook.trees) / traced / unit
-    everything = Hypotheses(
-        boxes=from_centres(middle, extent),
-        classes=geometry.maps[places[:, 4].astype(np.intp)],
-        backwards=places[:, 4] >= len(floors),
-        heights=peaks[:, 4] / unit,
-        windows=np.concatenate([cells - reach, cells + reach], axis=1) * pitch,
-        support=support,
-        origins=np.concatenate([cells, places[:, 3:]], axis=1).astype(np.intp),
+    n_threads = free_threads(n_jobs) if large else 1
+    groups = _groups(tiles_of(pyramid.width, pyramid.height, geometry), GROUP_CELLS[n_threads > 1])
+    peaks = np.frombuffer(b"".join(parallel_map(scan, groups, n_threads)), PEAK)
+    peaks = peaks[np.lexsort(peaks["origin"].T)]  # an order that tiling does not change
+    maps = peaks["origin"][:, 3]
+    return Hypotheses(
+        boxes=peaks["box"],
+        classes=geometry.maps[maps],
+        backwards=maps >= len(floors),
+        heights=peaks["height"] / unit,
+        windows=peaks["window"],
+        support=peaks["support"] * (len(codebook.trees) / traced / unit),
+        origins=peaks["origin"],
         looks=np.zeros(len(peaks)),
         beyond=np.zeros(len(peaks)),
     )
-    return everything[np.lexsort(everything.origins.T)]  # an order that tiling does not change
+
+
+def _groups(tiles: list[Tile], cells: int) -> Iterator[list[Tile]]:
+    """Runs of tiles, each but the last with at least so many cells."""
+    first = total = 0
+    for stop, tile in enumerate(tiles, 1):
+        left, top, right, bottom = tile.voters
+        total += (right - left) * (bottom - top)
+        if total >= cells or stop == len(tiles):
+            yield tiles[first:stop]
+            first, total = stop, 0
 
 
 @lru_cache(maxsize=256)
@@ -178,8 +159,3 @@ def _spans(length: int, reach: int, side: int) -> list[tuple[int, int, int, int]
     count = 1 if length <= side else math.ceil(length / (side - 2 * halo))
     cuts = [-1, *(length * k // count for k in range(1, count)), length + 1]
     return [(max(a - halo, 0), min(b + halo, length), a, b) for a, b in itertools.pairwise(cuts)]
-
-
-@lru_cache(maxsize=1)
-def _all_cells() -> np.ndarray:
-    return (np.arange(TILE)[:, None] * ROW_BYTES + np.arange(TILE)).astype(np.int32)

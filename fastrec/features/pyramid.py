@@ -11,7 +11,7 @@ from fastrec.core.images import LUMA
 from fastrec.core.threads import chunks, parallel_map
 
 CHANNELS = 14
-"""Bytes in a cell; fastrec_ext/cells.pyx lists them."""
+"""Bytes in a cell; fastrec_ext/cell_grid.pxd lists them."""
 CELL = 4
 """Pixels along a cell's side."""
 POLARITY_CHANNELS, COLOUR_CHANNELS, CONTRAST_CHANNEL = slice(8, 11), slice(11, 13), 13
@@ -83,12 +83,8 @@ class Pyramid:
         Cells beyond the image see its reflection.
         """
         out = np.empty((len(frames), rows, CHANNELS, columns), np.uint8)
-        ext.cells.describe(self.values, self.table, self.first_step, frames, cell, 0, 0, columns, out)
+        ext.cells.describe(self.values, self.table, self.first_step, frames, cell, out)
         return out
-
-    def fill_tile(self, frame: np.ndarray, left: int, top: int, columns: int, out: np.ndarray) -> None:
-        """Fill out[0, :, :, :columns] with the cells of one (1, 7) frame, from cell (left, top) on."""
-        ext.cells.describe(self.values, self.table, self.first_step, frame, CELL, left, top, columns, out)
 
 
 def frames_of(
