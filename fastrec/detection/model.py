@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from fastrec.core.blas import serial_blas
 from fastrec.core.boxes import areas, intersection
 from fastrec.core.state import State
 from fastrec.detection.codebook import Codebook
@@ -46,8 +45,7 @@ class Model:
     def verify(self, pyramid: Pyramid, hypotheses: Hypotheses, n_jobs: int | None = 1) -> Hypotheses:
         """Take the second look, and keep at least a pixel of each box in the image."""
         if self.verifier is not None:
-            with serial_blas():
-                hypotheses = second_look(self.verifier, pyramid, hypotheses, n_jobs)
+            hypotheses = second_look(self.verifier, pyramid, hypotheses, n_jobs)
         width, height, beyond = pyramid.width, pyramid.height, 0 if self.clip else np.inf
         least, most = (-beyond, -beyond, 1, 1), (width - 1, height - 1, width + beyond, height + beyond)
         boxes = hypotheses.boxes

@@ -22,18 +22,21 @@ def merge_into_modes(peaks: Hypotheses, geometry: Geometry) -> Hypotheses:
     """
     if not len(peaks):
         return peaks
-    size = sizes(peaks.boxes)
-    points = np.column_stack([centres(peaks.boxes), np.log(size)])
+    order = np.lexsort([-peaks.heights, peaks.origins[:, 3]])
+    boxes, weights = peaks.boxes[order], peaks.heights[order] ** 2
+    points = np.empty((len(order), 3))
+    points[:, :2], points[:, 2] = centres(boxes), np.log(sizes(boxes))
     across = BANDWIDTH_CELLS / geometry.cells
     bandwidth = np.array([across, across, BANDWIDTH_LEVELS * math.log(2) / LEVELS_PER_OCTAVE])
-    leaders, positions = [], []
-    for label in np.unique(peaks.origins[:, 3]):
-        own = np.flatnonzero(peaks.origins[:, 3] == label)
-        own = own[np.argsort(-peaks.heights[own], kind="stable")]
-        modes, _, members = find_modes(points[own], peaks.heights[own] ** 2, bandwidth, normalise=False)
-        reached, first = np.unique(members, return_index=True)
-        leaders.append(own[first])
-        positions.append(modes[reached])
+    leaders, positions, first = [], [], 0
+    for count in filter(None, np.bincount(peaks.origins[:, 3]).tolist()):
+        own = slice(first, first + count)
+        modes, _, members = find_modes(points[own], weights[own], bandwidth, normalise=False)
+        highest = np.full(len(modes), own.stop)
+        np.minimum.at(highest, members, np.arange(first, own.stop))
+        leaders.append(highest)
+        positions.append(modes)
+        first = own.stop
     leader, position = np.concatenate(leaders), np.concatenate(positions)
-    extent = extents(peaks.boxes[leader]) * (np.exp(position[:, 2]) / size[leader])[:, None]
-    return replace(peaks[leader], boxes=from_centres(position[:, :2], extent))
+    extent = extents(boxes[leader]) * np.exp(position[:, 2] - points[leader, 2])[:, None]
+    return replace(peaks[order[leader]], boxes=from_centres(position[:, :2], extent))

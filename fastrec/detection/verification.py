@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from fastrec.core.boxes import centres, extents, from_centres
+import fastrec_ext as ext
+from fastrec.core.boxes import centres, extents
 from fastrec.core.state import State
 from fastrec.core.threads import chunks, parallel_map
 from fastrec.detection.hypotheses import Hypotheses
@@ -23,12 +24,13 @@ CONTEXT = 1.125
 PARTS = 3
 MAX_WINDOW_SIDE = 32
 MAX_CENTRES = 1024
+PANEL = 40  # as in fastrec_ext/second_look.pyx
 # Windows that go through the model together.
 BATCH = 128
 # A box that gets this much at first sight is looked at again, where the first look moved it.
 PROMISING = 0.3
 # The share of each look's correction that is applied. Stopping short averages the model's box with the votes'.
-STEPS = (0.8, 0.3)
+FIRST_STEP, SECOND_STEP = 0.8, 0.3
 MAX_MOVE = 0.5
 
 
@@ -56,7 +58,7 @@ class Verifier:
     shape: tuple[int, int]
     """Rows and columns of cells in a window."""
     projections: np.ndarray
-    """(PARTS, bytes in a band of rows, PARTS * k): one product gives the components of a band's three parts."""
+    """(PARTS, bytes in a band of rows, PARTS * k): a band's three parts side by side, each zero outside its part."""
     offsets: np.ndarray
     centres: np.ndarray
     """(PARTS**2, m, k)."""
@@ -65,26 +67,45 @@ class Verifier:
 
     def project(self, cells: np.ndarray) -> np.ndarray:
         """(n, PARTS**2, k) components."""
-        n, values = len(cells), cells.astype(np.float32)
-        z = np.empty((n, PARTS, self.projections.shape[2]), np.float32)
-        for band, rows in enumerate(part_spans(self.shape[0])):
-            np.matmul(values[:, rows].reshape(n, -1), self.projections[band], out=z[:, band])
-        return z.reshape(n, *self.offsets.shape) - self.offsets
+        z = np.empty((len(cells), *self.offsets.shape), np.float32)
+        rows, columns = self.shape
+        ext.second_look.project(cells.reshape(len(cells), rows * CHANNELS, columns), *self._parts, z)
+        return z
 
     def similarities(self, z: np.ndarray) -> np.ndarray:
-        """(n, PARTS**2 * m), by one product a part: -|z - c|**2 = (z, |z|**2, 1) . (2c, -1, -|c|**2)."""
-        n, parts, k = z.shape
-        extended = np.ones((n, parts, k + 2), np.float32)
-        extended[:, :, :k], extended[:, :, k] = z, np.einsum("npk,npk->np", z, z)
-        exponents = np.empty((n, parts, self.centres.shape[1]), np.float32)
-        np.matmul(extended.swapaxes(0, 1), self._extended_centres, out=exponents.swapaxes(0, 1))
-        np.clip(exponents, -20, 0, out=exponents)  # smaller values would end as denormals, which are slow
-        return np.exp(exponents, out=exponents).reshape(n, -1)
+        """(n, PARTS**2 * m), by one product a part: -|z - c|**2 = (z, 1) . (2c, -|c|**2) - |z|**2."""
+        out = np.empty((len(z), *self.centres.shape[:2]), np.float32)
+        ext.second_look.compare(np.ascontiguousarray(z), self._centres, out)
+        return out.reshape(len(z), -1)
+
+    def look(
+        self, pyramid: Pyramid, classes: np.ndarray, facings: np.ndarray, step: float, boxes: np.ndarray
+    ) -> np.ndarray:
+        """The boxes' verdicts. The share `step` of each one's correction is made, in place."""
+        extent, verdicts = extents(boxes), np.empty(len(boxes))
+        extent[:, 0] *= facings  # a negative width flips the window
+        cells = pyramid.cells(window_frames(self.shape, centres(boxes), extent), *self.shape, WINDOW_CELL)
+        similar = self.similarities(self.project(cells))
+        ext.second_look.judge(similar, self._outputs, classes, facings, step, MAX_MOVE, boxes, verdicts)
+        return verdicts
 
     @cached_property
-    def _extended_centres(self) -> np.ndarray:
-        lengths = (self.centres**2).sum(axis=2)[:, None]
-        return np.concatenate([2 * self.centres.swapaxes(1, 2), -np.ones_like(lengths), -lengths], axis=1).copy("C")
+    def _parts(self) -> tuple[np.ndarray, np.ndarray, int]:
+        """Each part's first byte in a window, its own block of `projections` over its offsets, and its width."""
+        (rows, columns), k = self.shape, self.offsets.shape[1]
+        bands = self.projections.reshape(PARTS, -1, columns, PARTS, k)
+        down, across = part_spans(rows), part_spans(columns)
+        starts = [band.start * CHANNELS * columns + span.start for band in down for span in across]
+        blocks = [band[:, span, i].reshape(-1, k) for band in bands for i, span in enumerate(across)]
+        return np.array(starts, np.int64), _in_panels(np.array(blocks), -self.offsets), across[0].stop
+
+    @cached_property
+    def _centres(self) -> np.ndarray:
+        return _in_panels(2 * self.centres.swapaxes(1, 2), -(self.centres**2).sum(axis=2))
+
+    @cached_property
+    def _outputs(self) -> np.ndarray:
+        return self.coefficients.T.copy()
 
     def state(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name) for name in ("projections", "offsets", "centres", "coefficients")}
@@ -113,21 +134,24 @@ def second_look(
     n_jobs: int | None = 1,
 ) -> Hypotheses:
     """The hypotheses with their `looks` filled in and their boxes corrected."""
-    boxes, looks = hypotheses.boxes.copy(), np.zeros(len(hypotheses))
+    facings = np.where(hypotheses.backwards, -1.0, 1.0)
 
-    def look(task: tuple[np.ndarray, float]) -> None:
-        rows, step = task
-        middle, extent = centres(boxes[rows]), extents(boxes[rows])
-        facing = np.ones((len(rows), 2))
-        facing[hypotheses.backwards[rows], 0] = -1  # a negative width flips the window
-        cells = pyramid.cells(window_frames(verifier.shape, middle, extent * facing), *verifier.shape, WINDOW_CELL)
-        outputs = verifier.similarities(verifier.project(cells)) @ verifier.coefficients
-        looks[rows] = outputs[np.arange(len(rows)), hypotheses.classes[rows]]
-        move = step * outputs[:, -4:].clip(-MAX_MOVE, MAX_MOVE)
-        boxes[rows] = from_centres(middle + move[:, :2] * extent * facing, extent * np.exp(move[:, 2:]))
+    def look(classes: np.ndarray, facings: np.ndarray, step: float, boxes: np.ndarray) -> np.ndarray:
+        def batch(rows: slice) -> np.ndarray:
+            return verifier.look(pyramid, classes[rows], facings[rows], step, boxes[rows])
 
-    rows = np.arange(len(hypotheses))
-    for step in STEPS:
-        parallel_map(look, [(rows[part], step) for part in chunks(len(rows), BATCH)], n_jobs)
-        rows = rows[looks[rows] > PROMISING]
-    return replace(hypotheses, boxes=boxes, looks=looks.clip(-1, 2))
+        return np.concatenate([np.empty(0), *parallel_map(batch, chunks(len(boxes), BATCH), n_jobs)])
+
+    boxes = hypotheses.boxes.copy()
+    looks = look(hypotheses.classes, facings, FIRST_STEP, boxes)
+    again = looks > PROMISING
+    moved = boxes[again]
+    looks[again] = look(hypotheses.classes[again], facings[again], SECOND_STEP, moved)
+    boxes[again] = moved
+    return replace(hypotheses, boxes=boxes, looks=np.minimum(np.maximum(looks, -1), 2))
+
+
+def _in_panels(matrices: np.ndarray, biases: np.ndarray) -> np.ndarray:
+    """Each matrix over its bias, with the padding that the kernel needs."""
+    stacked = np.concatenate([matrices, biases[:, None]], axis=1)
+    return np.ascontiguousarray(np.pad(stacked, ((0, 0), (0, 0), (0, -stacked.shape[2] % PANEL))))
