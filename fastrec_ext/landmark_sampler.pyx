@@ -19,21 +19,36 @@ cdef enum:
 
 cdef inline double inner(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
     cdef f64x4 sums = d_set(0)
-    cdef Py_ssize_t block
-    for block in range(n // 4):
-        sums = d_fma(d_load(a + 4 * block), d_load(b + 4 * block), sums)
-    return d_sum(sums) + (a[n - 2] * b[n - 2] + a[n - 1] * b[n - 1] if n % 4 else 0)
+    cdef Py_ssize_t i
+    for i in range(n // 4):
+        sums = d_fma(d_load(a + 4 * i), d_load(b + 4 * i), sums)
+    cdef double total = d_sum(sums)
+    for i in range(n - n % 4, n):
+        total += a[i] * b[i]
+    return total
 
 
-cdef inline Vector scatter(Vector mean, Symmetric covariance, const double* normals) noexcept nogil:
+cdef inline void extend_root(
+    const double[:, ::1] upper, const int64_t[::1] order, Py_ssize_t row, double[:, ::1] root
+) noexcept nogil:
+    """The next row of the Cholesky factor of a covariance whose landmarks are taken in `order`."""
+    cdef Py_ssize_t own = 2 * order[row // 2] + row % 2, column, other
+    cdef double rest
+    for column in range(row + 1):
+        other = 2 * order[column // 2] + column % 2
+        rest = upper[min(own, other), max(own, other)] - inner(&root[row, 0], &root[column, 0], column)
+        root[row, column] = rest / root[column, column] if column < row else sqrt(rest)
+
+
+cdef inline Vector scatter(Vector mean, Symmetric covariance, Vector normals) noexcept nogil:
     """A draw from a Gaussian, made of two standard normal numbers."""
     cdef double first = sqrt(covariance.xx), shared = covariance.xy / first
     cdef double second = sqrt(max(covariance.yy - shared * shared, 0.0))
-    return Vector(mean.x + first * normals[0], mean.y + shared * normals[0] + second * normals[1])
+    return Vector(mean.x + first * normals.x, mean.y + shared * normals.x + second * normals.y)
 
 
 cdef inline double place(
-    Grid grid, double floor, Vector* point, Symmetric covariance, double chance, const double* normals, float* cells
+    Grid grid, double floor, Vector* point, Symmetric covariance, double chance, Vector normals, float* cells
 ) noexcept nogil:
     """Draw from N(point, covariance) times the likelihood, exactly. Returns the grid's part of that product's integral.
 
@@ -89,30 +104,36 @@ cdef inline double chance_of_seen(Grid grid, double floor, Vector point) noexcep
 
 def advance(
     const float[:, :, ::1] values, const double[:, ::1] frames, const double[::1] floors,
-    const double[:, ::1] stand_ins, const int64_t[::1] order, const double[::1] mean, const double[:, ::1] root,
-    const double[:, :, ::1] normals, uint64_t seed, Py_ssize_t first, double[:, :, ::1] particles,
+    const double[:, ::1] stand_ins, const int64_t[::1] order, const double[::1] mean, const double[:, ::1] upper,
+    const double[:, :, ::1] normals, uint64_t seed, Py_ssize_t first, double[:, ::1] root, double[:, :, ::1] particles,
     double[::1] log_weights, double[::1] weights, int64_t[::1] parents,
 ):
-    """Place landmarks order[first], order[first + 1], ..., one for each (n, 2) block of `normals`.
+    """Place landmarks order[first], order[first + 1], ..., one for each block of `normals`.
 
-    `mean` and its Cholesky factor `root` are the Gaussian with all stand-ins in it, arranged in `order`. Each step
-    swaps one stand-in for the true likelihood. particles[0, p] holds 5 k numbers, again in `order`: whitened
-    coordinates, coordinates, and chances of being visible; particles[1] is scratch, as is `parents`.
+    A block is for half of the particles. The others get its opposite, so that much of the noise cancels in the mean.
+    `mean` and the `upper` triangle of its covariance are the Gaussian with all stand-ins in it, and each step swaps
+    one stand-in for the true likelihood. particles[0, p] takes 5 k numbers: whitened coordinates in `order`, then each
+    landmark's coordinates, then its chance of being visible. `root`, particles[1] and `parents` are working space.
     Returns the gain in log evidence, which is NaN if the weights failed.
     """
     cdef Py_ssize_t n = weights.shape[0], k = order.shape[0], turn, i, x, p
+    cdef Py_ssize_t half = normals.shape[1]
     cdef bytearray space = workspace(values.shape[1] * (values.shape[1] + 1))
     cdef float* cells = floats_of(space)
     cdef double* particle
     cdef double log_evidence = 0, volume, seen, a, b, c
     cdef Symmetric with_own, precision, covariance
-    cdef Vector expected, pull, shift, point
+    cdef Vector expected, pull, shift, point, noise
     cdef WeightSummary summary
     cdef Grid grid
     with nogil:
+        if first == 0:
+            log_weights[:] = -log(n)
         for turn in range(first, first + normals.shape[0]):
             i, x = order[turn], 2 * turn
             grid = grid_of(values, frames, i)
+            extend_root(upper, order, x, root)
+            extend_root(upper, order, x + 1, root)
             a, b, c = root[x, x], root[x + 1, x], root[x + 1, x + 1]
             with_own = invert(Symmetric(a * a, a * b, b * b + c * c))
             precision = add(with_own, Symmetric(stand_ins[i, 0], stand_ins[i, 1], stand_ins[i, 2]), -1)
@@ -121,21 +142,22 @@ def advance(
             for p in range(n):
                 particle = &particles[0, p, 0]
                 expected = Vector(
-                    mean[x] + inner(&root[x, 0], particle, x), mean[x + 1] + inner(&root[x + 1, 0], particle, x)
+                    mean[2 * i] + inner(&root[x, 0], particle, x), mean[2 * i + 1] + inner(&root[x + 1, 0], particle, x)
                 )
                 pull = apply(with_own, expected)
                 shift = plus(pull, Vector(stand_ins[i, 3], stand_ins[i, 4]), -1)
                 point = apply(covariance, shift)
                 log_weights[p] += volume + (dot(point, shift) - dot(expected, pull)) / 2
-                seen = place(
-                    grid, floors[i], &point, covariance, uniform(seed, turn * (n + 1) + p),
-                    &normals[turn - first, p, 0], cells,
-                )
+                if p < half:
+                    noise = Vector(normals[turn - first, p, 0], normals[turn - first, p, 1])
+                else:
+                    noise = Vector(-normals[turn - first, p - half, 0], -normals[turn - first, p - half, 1])
+                seen = place(grid, floors[i], &point, covariance, uniform(seed, turn * (n + 1) + p), noise, cells)
                 log_weights[p] += log(seen + floors[i])
                 particle[x] = (point.x - expected.x) / a
                 particle[x + 1] = (point.y - expected.y - b * particle[x]) / c
-                particle[2 * k + x], particle[2 * k + x + 1] = point.x, point.y
-                particle[4 * k + turn] = chance_of_seen(grid, floors[i], point)
+                particle[2 * (k + i)], particle[2 * (k + i) + 1] = point.x, point.y
+                particle[4 * k + i] = chance_of_seen(grid, floors[i], point)
             summary = normalise(&log_weights[0], &weights[0], n)
             log_evidence += summary.log_total
             if log_evidence != log_evidence:

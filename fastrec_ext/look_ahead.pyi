@@ -1,5 +1,6 @@
 import numpy as np
 
+def exponentiate(maps: np.ndarray, gains: np.ndarray, offsets: np.ndarray, peaks: np.ndarray) -> None: ...
 def merge(
     maps: np.ndarray,
     map_frames: np.ndarray,

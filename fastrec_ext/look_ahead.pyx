@@ -4,7 +4,7 @@ A stand-in is exp(x' shift - x' precision x / 2), kept as (precision xx, xy, yy,
 are those of the prior times all the stand-ins; only the covariance's upper triangle is read and kept.
 """
 
-from libc.math cimport fabsf, log, sqrt
+from libc.math cimport INFINITY, fabsf, log, sqrt
 from libc.stdint cimport int64_t
 
 from .landmark_grid cimport (
@@ -45,6 +45,25 @@ cdef inline void multiply_add(
         f_store(out + i * SIDE + 8, f_fma(f_set(times), high, f_load(out + i * SIDE + 8)))
 
 
+cdef inline f32x8 likelihood(f32x8 logits) noexcept nogil:
+    return f_exp(f_min(f_max(logits, f_set(-30)), f_set(30)))
+
+
+def exponentiate(float[:, :, ::1] maps, const double[::1] gains, const double[::1] offsets, double[::1] peaks):
+    """Turn maps[i] into exp(offsets[i] + gains[i] maps[i]), like `merge` on one level. `peaks` takes the exponents'."""
+    cdef float[8] lanes
+    cdef f32x8 logits, highest
+    cdef Py_ssize_t i, block
+    for i in range(maps.shape[0]):
+        highest = f_set(-INFINITY)
+        for block in range(maps.shape[1] * maps.shape[2] // 8):
+            logits = f_fma(f_load(&maps[i, 0, 0] + 8 * block), f_set(<float>gains[i]), f_set(<float>offsets[i]))
+            highest = f_max(highest, logits)
+            f_store(&maps[i, 0, 0] + 8 * block, likelihood(logits))
+        f_store(lanes, highest)
+        peaks[i] = max(lanes[0], lanes[1], lanes[2], lanes[3], lanes[4], lanes[5], lanes[6], lanes[7])
+
+
 def merge(
     const float[:, :, :, ::1] maps, const double[:, :, ::1] map_frames, const double[:, ::1] gains,
     const double[::1] offsets, const double[:, ::1] frames, float[:, :, ::1] out,
@@ -69,7 +88,7 @@ def merge(
                 cubic_weights((frames[i, 1] - map_frames[level, i, 1]) / step, frames[i, 2] / step, weights)
                 multiply_add(weights, 1, SIDE, half, <float>gains[level, i], total)
             for cell in range(SIDE * SIDE // 8):
-                f_store(&out[i, 0, 0] + 8 * cell, f_exp(f_min(f_max(f_load(total + 8 * cell), f_set(-30)), f_set(30))))
+                f_store(&out[i, 0, 0] + 8 * cell, likelihood(f_load(total + 8 * cell)))
 
 
 cdef double tilt(Grid grid, double floor, Vector* mean, Symmetric* covariance) noexcept nogil:

@@ -24,7 +24,7 @@ SHOWN = 0.75
 
 def evidence(placement: Placement) -> float:
     """How strongly the landmarks are seen where the shape expects them."""
-    return float(np.log1p(placement.odds).mean())
+    return float(np.log1p(placement.odds).sum()) / len(placement.odds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,8 @@ class Confidence:
         """The posterior in the image's pixels."""
         pose, particles, _ = placement
         mean = particles.mean
-        shapes = pose.to_image(mean + (particles.shapes - mean) * self.stretch[:, None])
+        shapes = mean + (particles.shapes - mean) * self.stretch[:, None]
+        shapes = pose.to_image(shapes.reshape(-1, 2)).reshape(shapes.shape)  # one product, not one a particle
         placed = Particles(shapes, particles.weights, particles.visibility, particles.log_evidence)
         points, covariances = placed.mean, placed.covariances
         if known is not None:

@@ -94,14 +94,14 @@ class Model:
         self, octaves: Octaves, pose: Pose, known: np.ndarray | None, random: np.random.Generator
     ) -> tuple[float, np.ndarray]:
         """A pose's log evidence and where it puts the anchors, from the coarsest level and with no look-ahead."""
-        anchors, (gains, offsets, _) = self._order[:N_ANCHORS], self.stages[0]
+        anchors, parameters, gains, offsets = self._anchors
         mean, covariance = self._given(self._rough_prior, pose, known)
-        maps, frames = self._score_maps(octaves, pose, 0, mean[anchors], SCOUT_WINDOW, anchors)
-        logits = maps * gains[0, anchors, None, None] + offsets[anchors, None, None]
-        likelihoods = Likelihoods(np.exp(logits.clip(-30, 30), dtype=np.float32), frames, np.ones(len(anchors)))
-        clearest_first = np.argsort(-logits.max(axis=(1, 2)))
-        belief = Belief(mean[anchors], covariance.take(self._anchor_axes, 0).take(self._anchor_axes, 1))
-        scouts = belief.sample(likelihoods, clearest_first, N_SCOUTS, random)
+        centres, peaks = mean[anchors], np.empty(len(anchors))
+        maps = self._score_maps(octaves, pose, 0, centres, SCOUT_WINDOW, parameters)
+        ext.look_ahead.exponentiate(maps, gains, offsets, peaks)
+        likelihoods = Likelihoods(maps, _frames(centres, level_step(0), SCOUT_WINDOW), np.ones(len(anchors)))
+        belief = Belief(centres, covariance.take(self._anchor_pairs))
+        scouts = belief.sample(likelihoods, np.argsort(-peaks), N_SCOUTS, random)  # the clearest first
         return scouts.log_evidence + self._log_density(pose, known), scouts.mean
 
     def _reframe(self, pose: Pose, anchors: np.ndarray, known: np.ndarray | None) -> tuple[Pose, np.ndarray]:
@@ -110,7 +110,7 @@ class Model:
         points = mean + ((anchors - mean[self._order[:N_ANCHORS]]).ravel() @ self._from_anchors).reshape(-1, 2)
         if known is not None:
             points = np.where(np.isnan(known), points, pose.to_frame(known))
-        x, y, cosine, sine = pose_modes(mean) @ points.ravel() / len(points)
+        x, y, cosine, sine = self._pose_modes @ points.ravel() / len(points)
         if not 0.25 < np.hypot(cosine, sine) < 4:  # too far from the pose for linear modes to mean anything
             return pose, points
         change = Pose(np.array([[cosine, -sine], [sine, cosine]]), np.array([x, y]))
@@ -124,7 +124,9 @@ class Model:
         maps, map_frames = np.empty((n_levels, k, WINDOW, WINDOW), np.float32), np.empty((n_levels, k, 3))
         values, floors, steps, odds = np.empty_like(maps[0]), np.ones(k), np.zeros(k), np.ones(k)
         for level, stage in enumerate(self.stages):
-            maps[level], map_frames[level] = self._score_maps(octaves, pose, level, points, WINDOW, slice(None))
+            scores = self._score_maps(octaves, pose, level, points, WINDOW, self.parameters[level])
+            np.subtract(scores, self.neutral[level, :, None, None], out=maps[level])
+            map_frames[level] = _frames(points, level_step(level), WINDOW)
             frames = _frames(points, np.maximum(steps, level_step(level)), WINDOW)
             ext.look_ahead.merge(maps[: level + 1], map_frames[: level + 1], stage.gains, stage.offsets, frames, values)
             floors = self._odds_of_hiding(floors / (floors + odds), stage)
@@ -139,13 +141,10 @@ class Model:
         return np.exp(np.minimum(stage.gaps, MAX_GAP) * shift)
 
     def _score_maps(
-        self, octaves: Octaves, pose: Pose, level: int, centres: np.ndarray, window: int, landmarks: np.ndarray | slice
-    ) -> tuple[np.ndarray, np.ndarray]:
-        step = level_step(level)
-        patches = octaves.cut(pose.to_image(centres), pose.matrix * step, window + BORDER)
-        maps = self.appearance.respond(patches, self.parameters[level, landmarks])
-        maps -= self.neutral[level, landmarks, None, None]
-        return maps, _frames(centres, step, window)
+        self, octaves: Octaves, pose: Pose, level: int, centres: np.ndarray, window: int, parameters: np.ndarray
+    ) -> np.ndarray:
+        patches = octaves.cut(pose.to_image(centres), pose.matrix * level_step(level), window + BORDER)
+        return self.appearance.respond(patches, parameters)
 
     def _given(self, covariance: np.ndarray, pose: Pose, known: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         if known is None:
@@ -180,6 +179,22 @@ class Model:
     @cached_property
     def _anchor_axes(self) -> np.ndarray:
         return (2 * self._order[:N_ANCHORS, None] + (0, 1)).ravel()
+
+    @cached_property
+    def _anchor_pairs(self) -> np.ndarray:
+        """Where the anchors' block lies in a flattened covariance."""
+        return self._anchor_axes[:, None] * self.shape.mean_.size + self._anchor_axes
+
+    @cached_property
+    def _anchors(self) -> tuple[np.ndarray, ...]:
+        """Their indices, their parameters at the coarsest level, and the gains and offsets from score to logit."""
+        anchors, (gains, offsets, _) = self._order[:N_ANCHORS], self.stages[0]
+        offsets = offsets - gains[0] * self.neutral[0]
+        return anchors, self.parameters[0, anchors], gains[0, anchors], offsets[anchors]
+
+    @cached_property
+    def _pose_modes(self) -> np.ndarray:
+        return pose_modes(self.shape.mean_)
 
     @cached_property
     def _rough_prior(self) -> np.ndarray:

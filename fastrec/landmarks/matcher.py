@@ -121,6 +121,7 @@ class LandmarkMatcher(Saveable, BaseEstimator):
             )
         return self
 
+    @serial_blas()
     def match(self, image: ImageLike, box: Any = None, known: Any = None) -> Match:
         """The posterior over the landmarks of the likeliest object.
 
@@ -130,12 +131,14 @@ class LandmarkMatcher(Saveable, BaseEstimator):
         self._check_fitted()
         return self._match(as_pixels(image), box, self._as_known(known))
 
+    @serial_blas()
     def predict(self, images: Sequence[ImageLike]) -> np.ndarray:
         """(n_images, k, 2) mean points of the likeliest object in each image."""
         k, images = self._check_fitted(), as_image_list(images)
         found = parallel_map(lambda i: self._match(as_pixels(images[i], i)).points, range(len(images)), self.n_jobs)
         return np.array(found).reshape(len(images), k, 2)
 
+    @serial_blas()
     def score(self, images: Sequence[ImageLike], landmarks: Any) -> float:
         """The mean distance, in pixels, from the labelled points, negated.
 
@@ -161,7 +164,6 @@ class LandmarkMatcher(Saveable, BaseEstimator):
         self._check_fitted()
         return self._model.shape
 
-    @serial_blas()
     def _match(self, pixels: np.ndarray, box: Any = None, known: np.ndarray | None = None) -> Match:
         model, size = self._model, np.array(pixels.shape[1::-1])
 

@@ -138,9 +138,9 @@ def _ladder(ranges: list[np.ndarray], size: np.ndarray) -> np.ndarray:
     ranges = sorted(ranges, key=lambda ends: ends[0])
     if ranges[-1][0] < ranges[0][1]:
         ranges = [np.array([ranges[0][0], max(ranges[0][1], ranges[-1][1])])]
-    radii = []
+    radii, largest = [], max(*size.tolist(), LEAST_RADIUS)
     for ends in ranges:
-        low, high = ends.clip(LEAST_RADIUS, max(size.max(), LEAST_RADIUS))
+        low, high = (min(max(end, LEAST_RADIUS), largest) for end in ends.tolist())
         n = max(1, math.ceil(math.log(high / low) / math.log(SIZE_STEP)))
-        radii.append(low * (high / low) ** ((np.arange(n) + 0.5) / n))
-    return np.concatenate(radii)
+        radii += [low * (high / low) ** ((step + 0.5) / n) for step in range(n)]
+    return np.array(radii)

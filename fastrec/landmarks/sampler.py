@@ -85,22 +85,17 @@ class Belief:
         self, likelihoods: Likelihoods, order: np.ndarray, n_particles: int, random: np.random.Generator
     ) -> Particles:
         """Place the landmarks in `order`, resampling whenever the effective sample size falls below half."""
-        k, places = len(order), np.argsort(order)
-        coordinates = (2 * order[:, None] + (0, 1)).ravel()
-        covariance = self._upper[np.minimum.outer(coordinates, coordinates), np.maximum.outer(coordinates, coordinates)]
-        root = np.linalg.cholesky(covariance)
-        particles, parents = np.zeros((2, n_particles, 5 * k)), np.empty(n_particles, np.int64)
-        log_weights, weights = np.full(n_particles, -math.log(n_particles)), np.empty(n_particles)
+        k = len(order)
+        root, particles = np.empty((2 * k, 2 * k)), np.empty((2, n_particles, 5 * k))
+        log_weights, weights, parents = np.empty(n_particles), np.empty(n_particles), np.empty(n_particles, np.int64)
         seed, log_evidence = int(random.integers(2**63)), self._log_mass
-        for turns in chunks(k, max(1, PLACEMENTS // n_particles)):
-            # Particles come in opposite pairs, so that much of their noise cancels in the mean.
-            half = random.standard_normal((turns.stop - turns.start, (n_particles + 1) // 2, 2))
-            normals = np.concatenate([half, -half[:, : n_particles // 2]], axis=1)
+        for turns in chunks(k, max(1, PLACEMENTS // max(n_particles, k))):
+            normals = random.standard_normal((turns.stop - turns.start, (n_particles + 1) // 2, 2))
             log_evidence += ext.landmark_sampler.advance(
-                *likelihoods, self._stand_ins, order, self._mean[coordinates], root, normals, seed, turns.start,
-                particles, log_weights, weights, parents,
+                *likelihoods, self._stand_ins, order, self._mean, self._upper, normals, seed, turns.start,
+                root, particles, log_weights, weights, parents,
             )  # fmt: skip
             if not math.isfinite(log_evidence):
                 raise ValueError("every particle has zero weight, or a weight is NaN: no shape fits these likelihoods")
-        shapes = particles[0, :, 2 * k : 4 * k].reshape(n_particles, k, 2)[:, places]
-        return Particles(shapes, weights, (weights @ particles[0, :, 4 * k :])[places], log_evidence)
+        shapes = particles[0, :, 2 * k : 4 * k].reshape(n_particles, k, 2)
+        return Particles(shapes, weights, weights @ particles[0, :, 4 * k :], log_evidence)
