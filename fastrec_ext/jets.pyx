@@ -1,130 +1,10 @@
-"""Normalised Gabor jets of small patches, and linear templates over them.
+"""Jets and template responses of patches, and the votes of an object's parts for its centre."""
 
-The eight filters of a jet sit in the eight lanes of a vector, so a patch of any size costs the same for each pixel.
-A jet is 24 floats: the real parts, the imaginary parts and the amplitudes.
-"""
-
-from libc.math cimport sqrtf
 from libc.stdint cimport int32_t
 
-from .simd cimport (
-    f32x8, f_add, f_fma, f_fnma, f_load, f_load_once, f_mul, f_set, f_sqrt, f_store, f_sub, f_sum, f_transpose,
-)
+from .jet_filters cimport JET, SPAN, correlate, filter_patch
+from .lens cimport Lens, cut_patch, lens_of
 from .workspace cimport aligned, floats_of, uncleared, workspace
-
-cdef enum:
-    JET = 24
-    TAPS = 5  # a template reads TAPS x TAPS jets, GAP pixels apart
-    GAP = 2
-    POOL = 4
-    SPAN = (TAPS - 1) * GAP
-    TEMPLATE = TAPS * TAPS * JET  # and one more float, the bias
-
-
-cdef void normalise(float* jets, float softness, Py_ssize_t height, Py_ssize_t width, float* scratch) noexcept nogil:
-    """Divide each jet by the root of its power plus `softness` times the mean power within POOL pixels.
-
-    On entry a jet's last third holds squared amplitudes. `scratch` has room for (height + 3) (width + 2 POOL) floats.
-    """
-    cdef float* powers = scratch
-    cdef float* gains = powers + height * width
-    cdef float* columns = gains + width + POOL
-    cdef float* jet
-    cdef float total, share
-    cdef Py_ssize_t x, y, j, top, bottom
-    cdef f32x8 gain
-    for x in range(height * width):
-        powers[x] = f_sum(f_load(jets + x * JET + 16))
-    for y in range(height):
-        top, bottom = max(y - POOL, 0), min(y + POOL + 1, height)
-        share = softness / ((bottom - top) * (2 * POOL + 1))
-        for x in range(width):
-            columns[x] = powers[top * width + x]
-        for j in range(top + 1, bottom):
-            for x in range(width):
-                columns[x] += powers[j * width + x]
-        for j in range(1, POOL + 1):
-            columns[-j], columns[width - 1 + j] = columns[0], columns[width - 1]
-        for x in range(width):
-            total = 0
-            for j in range(-POOL, POOL + 1):
-                total += columns[x + j]
-            gains[x] = 1 / sqrtf(powers[y * width + x] + share * total + <float>1e-36)
-        for x in range(width):
-            jet, gain = jets + (y * width + x) * JET, f_set(gains[x])
-            f_store(jet, f_mul(f_load(jet), gain))
-            f_store(jet + 8, f_mul(f_load(jet + 8), gain))
-            f_store(jet + 16, f_mul(f_sqrt(f_load(jet + 16)), gain))
-
-
-cdef void filter_patch(
-    const float* patch, Py_ssize_t pitch, const float* taps, Py_ssize_t radius, float softness,
-    Py_ssize_t height, Py_ssize_t width, float* rows, float* out,
-) noexcept nogil:
-    """(height, width) jets of a patch that is `radius` larger all round. `rows` is scratch: 16 floats a pixel."""
-    cdef const float* column_taps = taps + 16 * (radius + 1)
-    cdef const float* pixel
-    cdef const float* middle
-    cdef float* jet
-    cdef f32x8 real, imaginary, real_odd, imaginary_odd, before, after, cosine, sine
-    cdef Py_ssize_t x, y, offset, down = 16 * width
-    # The filters have zero mean, so taking a level off changes nothing but the rounding: a flat patch gives zeros.
-    cdef float level = patch[(height // 2 + radius) * pitch + width // 2 + radius]
-    for y in range(height + 2 * radius):
-        for x in range(width):
-            pixel = patch + y * pitch + x + radius
-            real, imaginary = f_mul(f_load(taps), f_set(pixel[0] - level)), f_set(0)
-            for offset in range(1, radius + 1):
-                before, after = f_set(pixel[-offset]), f_set(pixel[offset])
-                real = f_fma(f_load(taps + 16 * offset), f_sub(f_add(before, after), f_set(2 * level)), real)
-                imaginary = f_fma(f_load(taps + 16 * offset + 8), f_sub(before, after), imaginary)
-            f_store(rows + y * down + 16 * x, real)
-            f_store(rows + y * down + 16 * x + 8, imaginary)
-    for y in range(height):
-        for x in range(width):
-            middle, jet = rows + (y + radius) * down + 16 * x, out + (y * width + x) * JET
-            real, imaginary = f_mul(f_load(column_taps), f_load(middle)), f_mul(f_load(column_taps), f_load(middle + 8))
-            real_odd = imaginary_odd = f_set(0)
-            for offset in range(1, radius + 1):
-                cosine, sine = f_load_once(column_taps + 16 * offset), f_load_once(column_taps + 16 * offset + 8)
-                before, after = f_load_once(middle - offset * down), f_load_once(middle + offset * down)
-                real = f_fma(cosine, f_add(before, after), real)
-                imaginary_odd = f_fma(sine, f_sub(before, after), imaginary_odd)
-                before, after = f_load_once(middle - offset * down + 8), f_load_once(middle + offset * down + 8)
-                imaginary = f_fma(cosine, f_add(before, after), imaginary)
-                real_odd = f_fnma(sine, f_sub(before, after), real_odd)
-            real, imaginary = f_add(real, real_odd), f_add(imaginary, imaginary_odd)
-            f_store(jet, real)
-            f_store(jet + 8, imaginary)
-            f_store(jet + 16, f_fma(real, real, f_mul(imaginary, imaginary)))
-    normalise(out, softness, height, width, rows)
-
-
-cdef void correlate(
-    const float* jets, Py_ssize_t pitch, const float* template, Py_ssize_t stride, Py_ssize_t height, Py_ssize_t width,
-    float* out, Py_ssize_t out_pitch,
-) noexcept nogil:
-    """A template's (height, width) responses, `stride` jets apart. The width is a multiple of 8."""
-    cdef f32x8[8] sums
-    cdef f32x8 weights
-    cdef const float* source
-    cdef Py_ssize_t y, block, row, column, part, j
-    for y in range(height):
-        for block in range(width // 8):
-            for j in range(8):
-                sums[j] = f_set(0)
-            for row in range(TAPS):
-                for column in range(TAPS):
-                    source = jets + ((y * stride + row * GAP) * pitch + 8 * block * stride + column * GAP) * JET
-                    for part in range(3):
-                        weights = f_load_once(template + (row * TAPS + column) * JET + 8 * part)
-                        for j in range(8):
-                            sums[j] = f_fma(weights, f_load(source + j * stride * JET + 8 * part), sums[j])
-            f_transpose(sums)
-            weights = f_set(template[TEMPLATE])
-            for j in range(8):
-                weights = f_add(weights, sums[j])
-            f_store(out + y * out_pitch + 8 * block, weights)
 
 
 def transform(const float[:, :, ::1] patches, const float[:, :, :, ::1] taps, float softness, float[:, :, :, ::1] out):
@@ -143,31 +23,62 @@ def transform(const float[:, :, ::1] patches, const float[:, :, :, ::1] taps, fl
             )
 
 
+cdef inline void respond_to(
+    const float* patch, const float[:, :, :, ::1] taps, float softness, const float* template, Py_ssize_t window,
+    float* jets, float* out,
+) noexcept nogil:
+    """`jets` is scratch, of `response_scratch` floats."""
+    cdef Py_ssize_t side = window + SPAN, radius = taps.shape[1] - 1
+    filter_patch(patch, side + 2 * radius, &taps[0, 0, 0, 0], radius, softness, side, side, jets + JET * side * side, jets)
+    correlate(jets, side, template, 1, window, window, out, window)
+
+
+cdef inline Py_ssize_t response_scratch(Py_ssize_t window, Py_ssize_t patch_side) noexcept:
+    return (window + SPAN) * (16 * patch_side + JET * (window + SPAN))
+
+
 def respond(
     const float[:, :, ::1] patches, const float[:, :, :, ::1] taps, float softness, const float[:, ::1] templates,
     float[:, :, ::1] out,
 ):
     """out[n] is the response of templates[n] over the jets of patches[n]. Both are square."""
-    cdef Py_ssize_t window = out.shape[1], side = window + SPAN, n
-    cdef bytearray space = uncleared(side * (16 * patches.shape[1] + JET * side))
+    cdef Py_ssize_t window = out.shape[1], n
+    cdef bytearray space = uncleared(response_scratch(window, patches.shape[1]))
     cdef float* jets = aligned(space)
     with nogil:
         for n in range(out.shape[0]):
-            filter_patch(
-                &patches[n, 0, 0], patches.shape[2], &taps[0, 0, 0, 0], taps.shape[1] - 1, softness,
-                side, side, jets + JET * side * side, jets,
-            )
-            correlate(jets, side, &templates[n, 0], 1, window, window, &out[n, 0, 0], window)
+            respond_to(&patches[n, 0, 0], taps, softness, &templates[n, 0], window, jets, &out[n, 0, 0])
+
+
+def read(
+    tuple parts, pose, const double[:, :] centres, const float[:, :, :, ::1] taps, float softness,
+    const float[:, ::1] templates, float[:, :, ::1] out,
+):
+    """As `respond`, on the patches that a lens cuts about `centres`, which are in the frame of a Pose."""
+    cdef const double[:, :] matrix = pose.matrix
+    cdef const double[:] offset = pose.offset
+    cdef double x, y
+    cdef Lens lens = lens_of(parts)
+    cdef Py_ssize_t window = out.shape[1], side = window + SPAN + 2 * (taps.shape[1] - 1), n
+    cdef bytearray space = uncleared(side * side + response_scratch(window, side))
+    cdef float* patch = aligned(space)
+    with nogil:
+        for n in range(out.shape[0]):
+            x = matrix[0, 0] * centres[n, 0] + matrix[0, 1] * centres[n, 1] + offset[0]
+            y = matrix[1, 0] * centres[n, 0] + matrix[1, 1] * centres[n, 1] + offset[1]
+            cut_patch(lens, x, y, side, side, patch)
+            respond_to(patch, taps, softness, &templates[n, 0], window, patch + side * side, &out[n, 0, 0])
 
 
 def vote(
-    const float[:, :, ::1] jets, const float[:, :, ::1] templates, const int32_t[:, :, ::1] offsets,
-    const float[::1] ceilings, float slip, float[:, :, ::1] out,
+    tuple parts, double centre_x, double centre_y, const float[:, :, :, ::1] taps, float softness,
+    const float[:, :, ::1] templates, const int32_t[:, :, ::1] offsets, const float[::1] ceilings, float slip,
+    float[:, :, ::1] out,
 ):
     """out[pose, y, x] sums, over the parts, the best response within one cell of (x, y) + offsets[pose, part].
 
-    Cells are two jets apart. A response is held between 0 and the part's ceiling, and loses the share `slip`
-    for each step aside in x or y. The width of `out` is a multiple of 8.
+    Cells are two pixels of the patch that a lens cuts about the centre. A response is held between 0 and the part's
+    ceiling, and loses the share `slip` for each step aside in x or y. The width of `out` is a multiple of 8.
     """
     cdef Py_ssize_t height = out.shape[1], width = out.shape[2], pitch = width + 2, pose, part, x, y, right, down
     cdef bytearray space = workspace(2 * (height + 2) * pitch)
@@ -176,11 +87,20 @@ def vote(
     cdef float* line
     cdef float* total
     cdef float kept = 1 - slip, ceiling
+    cdef Lens lens = lens_of(parts)
+    cdef Py_ssize_t radius = taps.shape[1] - 1, jet_rows = 2 * height + SPAN, jet_columns = 2 * width + SPAN
+    cdef Py_ssize_t rows = jet_rows + 2 * radius, columns = jet_columns + 2 * radius
+    cdef bytearray room = uncleared(jet_columns * (JET * jet_rows + 16 * rows) + rows * columns)
+    cdef float* jets = aligned(room)
+    cdef float* filtered = jets + JET * jet_rows * jet_columns
+    cdef float* patch = filtered + 16 * rows * jet_columns
     with nogil:
+        cut_patch(lens, centre_x, centre_y, rows, columns, patch)
+        filter_patch(patch, columns, &taps[0, 0, 0, 0], radius, softness, jet_rows, jet_columns, filtered, jets)
         for pose in range(out.shape[0]):
             out[pose, :, :] = 0
             for part in range(templates.shape[1]):
-                correlate(&jets[0, 0, 0], jets.shape[1], &templates[pose, part, 0], 2, height, width, responses, pitch)
+                correlate(jets, jet_columns, &templates[pose, part, 0], 2, height, width, responses, pitch)
                 ceiling, right, down = ceilings[part], offsets[pose, part, 0], offsets[pose, part, 1]
                 for y in range(height):
                     line = responses + y * pitch
@@ -192,3 +112,18 @@ def vote(
                     line, total = pooled + (y + down) * pitch, &out[pose, y, 0]
                     for x in range(max(0, -right), min(width, width - right)):
                         total[x] += max(line[x + right], kept * max(line[x + right - pitch], line[x + right + pitch]))
+
+
+def highest(const float[:, :, :] votes):
+    """For each pose, its greatest vote and the row and column where that first occurs."""
+    cdef Py_ssize_t pose, x, y, row, column
+    cdef list peaks = []
+    cdef float most
+    for pose in range(votes.shape[0]):
+        most, row, column = votes[pose, 0, 0], 0, 0
+        for y in range(votes.shape[1]):
+            for x in range(votes.shape[2]):
+                if votes[pose, y, x] > most:
+                    most, row, column = votes[pose, y, x], y, x
+        peaks.append((most, row, column))
+    return peaks

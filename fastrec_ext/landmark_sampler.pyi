@@ -16,4 +16,5 @@ def advance(
     log_weights: np.ndarray,
     weights: np.ndarray,
     parents: np.ndarray,
+    means: np.ndarray,
 ) -> float: ...

@@ -106,7 +106,7 @@ def advance(
     const float[:, :, ::1] values, const double[:, ::1] frames, const double[::1] floors,
     const double[:, ::1] stand_ins, const int64_t[::1] order, const double[::1] mean, const double[:, ::1] upper,
     const double[:, :, ::1] normals, uint64_t seed, Py_ssize_t first, double[:, ::1] root, double[:, :, ::1] particles,
-    double[::1] log_weights, double[::1] weights, int64_t[::1] parents,
+    double[::1] log_weights, double[::1] weights, int64_t[::1] parents, double[::1] means,
 ):
     """Place landmarks order[first], order[first + 1], ..., one for each block of `normals`.
 
@@ -114,6 +114,7 @@ def advance(
     `mean` and the `upper` triangle of its covariance are the Gaussian with all stand-ins in it, and each step swaps
     one stand-in for the true likelihood. particles[0, p] takes 5 k numbers: whitened coordinates in `order`, then each
     landmark's coordinates, then its chance of being visible. `root`, particles[1] and `parents` are working space.
+    After the last landmark, `means` takes the weighted means of the last 3 k numbers.
     Returns the gain in log evidence, which is NaN if the weights failed.
     """
     cdef Py_ssize_t n = weights.shape[0], k = order.shape[0], turn, i, x, p
@@ -168,4 +169,9 @@ def advance(
                 for p in range(n):
                     memcpy(&particles[0, p, 0], &particles[1, parents[p], 0], 5 * k * sizeof(double))
                     log_weights[p], weights[p] = -log(n), 1.0 / n
+        if first + normals.shape[0] == k:
+            means[:] = 0
+            for p in range(n):
+                for i in range(3 * k):
+                    means[i] += weights[p] * particles[0, p, 2 * k + i]
     return log_evidence

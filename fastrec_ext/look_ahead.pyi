@@ -1,21 +1,19 @@
 import numpy as np
 
+from fastrec.landmarks.calibration import Stage
+from fastrec.landmarks.sampler import Belief, Likelihoods
+
 def exponentiate(maps: np.ndarray, gains: np.ndarray, offsets: np.ndarray, peaks: np.ndarray) -> None: ...
-def merge(
-    maps: np.ndarray,
-    map_frames: np.ndarray,
-    gains: np.ndarray,
-    offsets: np.ndarray,
-    frames: np.ndarray,
-    out: np.ndarray,
-) -> None: ...
-def propagate(
-    values: np.ndarray,
-    frames: np.ndarray,
-    floors: np.ndarray,
-    order: np.ndarray,
-    mean: np.ndarray,
-    covariance: np.ndarray,
-    stand_ins: np.ndarray,
-    seen: np.ndarray,
-) -> float: ...
+
+class Refinement:
+    def __init__(self, belief: Belief, likelihoods: Likelihoods, order: np.ndarray, odds: np.ndarray) -> None: ...
+    def absorb(self) -> None: ...
+    def add_level(
+        self,
+        scores: np.ndarray,
+        centres: np.ndarray,
+        step: float,
+        neutral: np.ndarray,
+        stage: Stage,
+        neighbours: np.ndarray,
+    ) -> None: ...

@@ -9,7 +9,16 @@ from scipy.linalg import cython_lapack
 import fastrec_ext as ext
 from fastrec.core.blas import serial_blas
 from fastrec.landmarks.hyperspherical import to_hyperspherical
-from fastrec.landmarks.patches import FILTER_RADIUS, FILTER_TAPS, JET_SIZE, N_FILTERS, SOFTNESS, patch_jets
+from fastrec.landmarks.patches import (
+    FILTER_RADIUS,
+    FILTER_TAPS,
+    JET_SIZE,
+    N_FILTERS,
+    SOFTNESS,
+    Octaves,
+    Pose,
+    patch_jets,
+)
 
 # A template reads 5 x 5 jets, 2 pixels apart, as fixed in `fastrec_ext.jets`.
 TAPS, GAP = 5, 2
@@ -67,6 +76,13 @@ class Appearance:
         """The map of parameters[i] over patches[i], unchecked."""
         raise NotImplementedError
 
+    @classmethod
+    def read(
+        cls, octaves: Octaves, pose: Pose, centres: np.ndarray, step: float, window: int, parameters: np.ndarray
+    ) -> np.ndarray:
+        """(n, window, window) maps about (n, 2) centres, with pixels `step` wide, both in the frame of `pose`."""
+        return cls.respond(octaves.cut(pose.to_image(centres), pose.matrix * step, window + BORDER), parameters)
+
 
 class TemplateAppearance(Appearance):
     """A linear template over a 5 x 5 grid of jets, ridge-regressed to give 1 on the landmark and 0 around it."""
@@ -102,6 +118,14 @@ class TemplateAppearance(Appearance):
         window = patches.shape[1] - BORDER
         out = np.empty((len(patches), window, window), np.float32)
         ext.jets.respond(patches, FILTER_TAPS, SOFTNESS, parameters, out)
+        return out
+
+    @classmethod
+    def read(
+        cls, octaves: Octaves, pose: Pose, centres: np.ndarray, step: float, window: int, parameters: np.ndarray
+    ) -> np.ndarray:
+        out = np.empty((len(centres), window, window), np.float32)
+        ext.jets.read(octaves.lens(pose.matrix, step), pose, centres, FILTER_TAPS, SOFTNESS, parameters, out)
         return out
 
 

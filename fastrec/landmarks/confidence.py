@@ -8,7 +8,6 @@ import numpy as np
 
 from fastrec.core.match import Match
 from fastrec.landmarks.inference import Placement
-from fastrec.landmarks.sampler import Particles
 
 # Spread is scaled until ellipses of this probability hold this share of the held-out points.
 COVERAGE = 0.9
@@ -65,8 +64,8 @@ class Confidence:
         mean = particles.mean
         shapes = mean + (particles.shapes - mean) * self.stretch[:, None]
         shapes = pose.to_image(shapes.reshape(-1, 2)).reshape(shapes.shape)  # one product, not one a particle
-        placed = Particles(shapes, particles.weights, particles.visibility, particles.log_evidence)
-        points, covariances = placed.mean, placed.covariances
+        points = placement.points
+        covariances = particles._replace(shapes=shapes, mean=points).covariances
         if known is not None:
             given = ~np.isnan(known[:, 0])
             shapes[:, given] = points[given] = known[given]

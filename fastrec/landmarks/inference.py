@@ -1,13 +1,13 @@
 """From an image to the posterior over one object's landmarks: search, scout, refine, sample."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 import fastrec_ext as ext
-from fastrec.landmarks.appearance import BORDER, Appearance
+from fastrec.landmarks.appearance import Appearance
 from fastrec.landmarks.calibration import WINDOW, Stage
 from fastrec.landmarks.patches import Octaves, Pose
 from fastrec.landmarks.sampler import Belief, Likelihoods, Particles
@@ -22,17 +22,10 @@ N_POSES, N_ANCHORS, N_SCOUTS = 4, 12, 48
 VOTE_WEIGHT = 3.0
 # What hides a landmark tends to hide its neighbours, within about this many radii.
 NEIGHBOURHOOD = 0.4
-# The prior log odds that a landmark is hidden, in units of its stage's gap: on a clear object, what hidden
-# neighbours add, and what is added once a third of the whole object is hidden.
-CLEAR, BY_NEIGHBOURS, BY_OBJECT = -0.5, 0.7, 0.35
-# Likelihoods are held within exp(30) either way, and these odds must stay inside that.
-MAX_GAP = 40.0
 # Scouts look farther, a shape radius each way, since the search's poses are rough.
 SCOUT_WINDOW = 24
 # How far off a pose may be, in radii, radians and log scale: from the search, and after scouting.
 SEARCH_ERROR, SCOUT_ERROR = 0.15, 0.1
-# A grid reaches this many standard deviations of the belief from the level before.
-GRID_REACH = 2.5
 # Passes over the stand-ins at each level: in the second, each has seen all the others.
 SWEEPS = 2
 # Variances, in square radii, to which a user's points and the scouts' means are held.
@@ -46,6 +39,10 @@ def level_step(level: int) -> float:
     return 1 / (COARSEST_RADIUS * 2**level)
 
 
+# Hashing a seed takes longer than a scout's draws, and a matcher always uses the same one.
+_seed_sequence = lru_cache(maxsize=16)(np.random.SeedSequence)
+
+
 class Placement(NamedTuple):
     """The posterior, in the frame of `pose`."""
 
@@ -53,6 +50,11 @@ class Placement(NamedTuple):
     particles: Particles
     odds: np.ndarray
     """(k,) that each landmark is seen where the others expect it."""
+
+    @property
+    def points(self) -> np.ndarray:
+        """(k, 2) the mean, in the image."""
+        return self.pose.to_image(self.particles.mean)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,13 +80,13 @@ class Model:
         n_jobs: int | None = 1,
     ) -> Placement:
         """The best object in the region. `known` is (k, 2) in the image, NaN where free."""
-        random = np.random.default_rng(seed)
-        margin = region.radii.max() * (np.abs(self.shape.mean_).max() + CONTEXT)
-        octaves = Octaves(pixels, region.bounds + margin * np.array([-1, -1, 1, 1]))
+        random = np.random.default_rng(_seed_sequence(seed))
+        margin = max(region.radii.tolist()) * self._reach
+        octaves = Octaves(pixels, region.bounds + [-margin, -margin, margin, margin])
         poses = self.search.find(octaves, region, N_POSES, n_jobs)
         poses += [(poses[0][0], guess) for guess in region.guesses]
         evidence, anchors = zip(*(self._scout(octaves, pose, known, random) for _, pose in poses), strict=True)
-        best = int(np.argmax(np.add(evidence, [VOTE_WEIGHT * votes for votes, _ in poses])))
+        best = max(range(len(poses)), key=lambda i: evidence[i] + VOTE_WEIGHT * poses[i][0])
         pose, points = self._reframe(poses[best][1], anchors[best], known)
         belief = Belief(*self._given(self._prior, pose, known))
         likelihoods, odds = self._refine(octaves, pose, points, belief)
@@ -97,9 +99,11 @@ class Model:
         anchors, parameters, gains, offsets = self._anchors
         mean, covariance = self._given(self._rough_prior, pose, known)
         centres, peaks = mean[anchors], np.empty(len(anchors))
-        maps = self._score_maps(octaves, pose, 0, centres, SCOUT_WINDOW, parameters)
+        maps = self.appearance.read(octaves, pose, centres, level_step(0), SCOUT_WINDOW, parameters)
         ext.look_ahead.exponentiate(maps, gains, offsets, peaks)
-        likelihoods = Likelihoods(maps, _frames(centres, level_step(0), SCOUT_WINDOW), np.ones(len(anchors)))
+        frames = np.full((len(anchors), 3), level_step(0))
+        frames[:, :2] = centres - SCOUT_WINDOW // 2 * level_step(0)
+        likelihoods = Likelihoods(maps, frames, np.ones(len(anchors)))
         belief = Belief(centres, covariance.take(self._anchor_pairs))
         scouts = belief.sample(likelihoods, np.argsort(-peaks), N_SCOUTS, random)  # the clearest first
         return scouts.log_evidence + self._log_density(pose, known), scouts.mean
@@ -120,31 +124,18 @@ class Model:
         self, octaves: Octaves, pose: Pose, points: np.ndarray, belief: Belief
     ) -> tuple[Likelihoods, np.ndarray]:
         """Add level after level, each read where the coarser ones put the landmarks."""
-        n_levels, k = self.neutral.shape
-        maps, map_frames = np.empty((n_levels, k, WINDOW, WINDOW), np.float32), np.empty((n_levels, k, 3))
-        values, floors, steps, odds = np.empty_like(maps[0]), np.ones(k), np.zeros(k), np.ones(k)
+        k = len(points)
+        likelihoods, odds = (
+            Likelihoods(np.empty((k, WINDOW, WINDOW), np.float32), np.empty((k, 3)), np.ones(k)),
+            np.ones(k),
+        )
+        refinement = ext.look_ahead.Refinement(belief, likelihoods, self._sweeps, odds)
         for level, stage in enumerate(self.stages):
-            scores = self._score_maps(octaves, pose, level, points, WINDOW, self.parameters[level])
-            np.subtract(scores, self.neutral[level, :, None, None], out=maps[level])
-            map_frames[level] = _frames(points, level_step(level), WINDOW)
-            frames = _frames(points, np.maximum(steps, level_step(level)), WINDOW)
-            ext.look_ahead.merge(maps[: level + 1], map_frames[: level + 1], stage.gains, stage.offsets, frames, values)
-            floors = self._odds_of_hiding(floors / (floors + odds), stage)
-            likelihoods = Likelihoods(values, frames, floors)
-            odds = belief.absorb(likelihoods, self._sweeps)
-            points, steps = belief.mean, belief.reach * (2 * GRID_REACH / WINDOW)
+            step = level_step(level)
+            scores = self.appearance.read(octaves, pose, points, step, WINDOW, self.parameters[level])
+            refinement.add_level(scores, points, step, self.neutral[level], stage, self._neighbours)
+            points = belief.mean.copy()
         return likelihoods, odds
-
-    def _odds_of_hiding(self, hidden: np.ndarray, stage: Stage) -> np.ndarray:
-        """Each landmark's prior odds, from the chances that the others were hidden at the level before."""
-        shift = CLEAR + BY_NEIGHBOURS * (self._neighbours @ hidden) + BY_OBJECT * min(3 * hidden.sum() / len(hidden), 1)
-        return np.exp(np.minimum(stage.gaps, MAX_GAP) * shift)
-
-    def _score_maps(
-        self, octaves: Octaves, pose: Pose, level: int, centres: np.ndarray, window: int, parameters: np.ndarray
-    ) -> np.ndarray:
-        patches = octaves.cut(pose.to_image(centres), pose.matrix * level_step(level), window + BORDER)
-        return self.appearance.respond(patches, parameters)
 
     def _given(self, covariance: np.ndarray, pose: Pose, known: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         if known is None:
@@ -159,6 +150,10 @@ class Model:
         given = ~np.isnan(misses)
         distance = misses[given] @ np.linalg.solve(self._rough_prior[np.ix_(given, given)], misses[given])
         return -distance / 2 - given.sum() * np.log(pose.scale)
+
+    @cached_property
+    def _reach(self) -> float:
+        return float(np.abs(self.shape.mean_).max()) + CONTEXT
 
     @cached_property
     def _order(self) -> np.ndarray:
@@ -209,11 +204,3 @@ class Model:
         """The regression of all coordinates on the anchors'."""
         links = self._rough_prior[self._anchor_axes]
         return np.linalg.solve(links[:, self._anchor_axes] + SCOUT_VARIANCE * np.eye(len(links)), links)
-
-
-def _frames(centres: np.ndarray, steps: np.ndarray | float, window: int) -> np.ndarray:
-    """(k, 3) first cell and step of grids whose middle cells are the centres."""
-    frames = np.empty((len(centres), 3))
-    frames[:, 2] = steps
-    frames[:, :2] = centres - window // 2 * frames[:, 2:]
-    return frames

@@ -129,13 +129,14 @@ class LandmarkMatcher(Saveable, BaseEstimator):
         places the others given them: (k, 2) with NaN for free points, or a dict from name or index to (x, y).
         """
         self._check_fitted()
-        return self._match(as_pixels(image), box, self._as_known(known))
+        pixels, known = as_pixels(image), self._as_known(known)
+        return self._confidence.to_match(self._place(pixels, box, known), known, self.landmark_names_)
 
     @serial_blas()
     def predict(self, images: Sequence[ImageLike]) -> np.ndarray:
         """(n_images, k, 2) mean points of the likeliest object in each image."""
         k, images = self._check_fitted(), as_image_list(images)
-        found = parallel_map(lambda i: self._match(as_pixels(images[i], i)).points, range(len(images)), self.n_jobs)
+        found = parallel_map(lambda i: self._place(as_pixels(images[i], i)).points, range(len(images)), self.n_jobs)
         return np.array(found).reshape(len(images), k, 2)
 
     @serial_blas()
@@ -154,7 +155,7 @@ class LandmarkMatcher(Saveable, BaseEstimator):
         def distances(image: int) -> np.ndarray:
             pixels, shapes = data.read(image), data.shapes[shown & (data.owners == image)]
             boxes = np.hstack([np.nanmin(shapes, axis=1), np.nanmax(shapes, axis=1) + 1]) if len(shapes) > 1 else [None]
-            return np.linalg.norm([self._match(pixels, box).points for box in boxes] - shapes, axis=2)
+            return np.linalg.norm([self._place(pixels, box).points for box in boxes] - shapes, axis=2)
 
         each = parallel_map(distances, np.unique(data.owners[shown]).tolist(), self.n_jobs)
         return -float(np.nanmean(np.concatenate(each)))
@@ -164,7 +165,7 @@ class LandmarkMatcher(Saveable, BaseEstimator):
         self._check_fitted()
         return self._model.shape
 
-    def _match(self, pixels: np.ndarray, box: Any = None, known: np.ndarray | None = None) -> Match:
+    def _place(self, pixels: np.ndarray, box: Any = None, known: np.ndarray | None = None) -> Placement:
         model, size = self._model, np.array(pixels.shape[1::-1])
 
         def place(region: Region) -> Placement:
@@ -182,7 +183,7 @@ class LandmarkMatcher(Saveable, BaseEstimator):
             if self._confidence.score(placement) < 0.5:
                 elsewhere = place(self._sizes.anywhere_in_box(box, size))
                 placement = elsewhere if self._confidence.score(elsewhere) > 0.5 else placement
-        return self._confidence.to_match(placement, known, self.landmark_names_)
+        return placement
 
     def _as_known(self, known: Any) -> np.ndarray | None:
         if known is None:

@@ -68,12 +68,15 @@ class Octaves:
         The columns of `steps` are the moves in the image for one pixel right and one down. The middle pixel is
         (width // 2, height // 2). Beyond the image its edge repeats.
         """
-        height = height or width
-        # The coarsest octave whose pixels are no larger than the patch's.
-        octave = max(0, math.floor(math.log2(math.hypot(steps[0, 0], steps[1, 0]))))
-        out = np.empty((len(centres), height, width), np.float32)
-        ext.patches.cut(self._plane(octave), 0.5**octave, *self._origin, centres, steps, out)
+        out = np.empty((len(centres), height or width, width), np.float32)
+        ext.patches.cut(self.lens(steps), centres, out)
         return out
+
+    def lens(self, steps: np.ndarray, times: float = 1) -> tuple:
+        """What a kernel needs to cut such patches: the coarsest octave whose pixels are no larger than theirs."""
+        xx, xy, yx, yy = [step * times for step in steps.ravel().tolist()]
+        octave = max(0, math.floor(math.log2(math.hypot(xx, yx))))
+        return self._plane(octave), 0.5**octave, self._origin, (xx, xy, yx, yy)
 
     def _plane(self, octave: int) -> np.ndarray:
         if octave not in self._planes:  # two threads may both make it, and get the same

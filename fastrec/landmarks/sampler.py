@@ -1,7 +1,6 @@
 """The posterior over landmarks, a Gaussian shape prior times each one's likelihood, by Sequential Monte Carlo."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -24,23 +23,19 @@ class Likelihoods(NamedTuple):
     """(k,)"""
 
 
-@dataclass(frozen=True, eq=False)
-class Particles:
+class Particles(NamedTuple):
     """Weighted whole shapes."""
 
     shapes: np.ndarray
     """(n, k, 2)"""
     weights: np.ndarray
     """(n,), summing to 1."""
+    mean: np.ndarray
+    """(k, 2)"""
     visibility: np.ndarray
     """(k,) posterior probability that the grid, not the floor, explains each landmark."""
     log_evidence: float
     """Log of the integral of the prior times the likelihoods."""
-
-    @property
-    def mean(self) -> np.ndarray:
-        """(k, 2)"""
-        return (self.weights @ self.shapes.reshape(len(self.weights), -1)).reshape(-1, 2)
 
     @property
     def covariances(self) -> np.ndarray:
@@ -54,32 +49,14 @@ class Belief:
 
     The stand-ins let a particle look ahead to the landmarks that it has not placed yet. The sampler divides each
     one out again, so they change how many particles survive, never the distribution that is sampled.
+    `fastrec_ext.look_ahead.Refinement` fits them, and keeps the mean, the upper triangle of the covariance and the
+    log of the integral up to date.
     """
 
     def __init__(self, mean: np.ndarray, covariance: np.ndarray) -> None:
-        self._mean, self._upper = mean.flatten(), covariance.copy()
-        self._stand_ins = np.zeros((len(mean), 5))
-        self._log_mass = 0.0
-
-    @property
-    def mean(self) -> np.ndarray:
-        """(k, 2)"""
-        return self._mean.reshape(-1, 2).copy()
-
-    @property
-    def reach(self) -> np.ndarray:
-        """(k,) each landmark's standard deviation in x or y, whichever is larger."""
-        variances = self._upper.diagonal()
-        return np.sqrt(np.maximum(variances[::2], variances[1::2]))
-
-    def absorb(self, likelihoods: Likelihoods, order: np.ndarray) -> np.ndarray:
-        """Refit the stand-ins in turn. Returns the (k,) integral of each grid over what the others expect."""
-        seen = np.zeros(len(self._stand_ins))
-        for part in chunks(len(order), max(1, 10**8 // self._upper.size)):
-            self._log_mass += ext.look_ahead.propagate(
-                *likelihoods, order[part], self._mean, self._upper, self._stand_ins, seen
-            )
-        return seen
+        self.mean, self.upper = mean.copy(), covariance.copy()
+        self.stand_ins = np.zeros((len(mean), 5))
+        self.log_mass = 0.0
 
     def sample(
         self, likelihoods: Likelihoods, order: np.ndarray, n_particles: int, random: np.random.Generator
@@ -88,14 +65,15 @@ class Belief:
         k = len(order)
         root, particles = np.empty((2 * k, 2 * k)), np.empty((2, n_particles, 5 * k))
         log_weights, weights, parents = np.empty(n_particles), np.empty(n_particles), np.empty(n_particles, np.int64)
-        seed, log_evidence = int(random.integers(2**63)), self._log_mass
+        means = np.empty(3 * k)
+        seed, log_evidence = int(random.integers(2**63)), self.log_mass
         for turns in chunks(k, max(1, PLACEMENTS // max(n_particles, k))):
             normals = random.standard_normal((turns.stop - turns.start, (n_particles + 1) // 2, 2))
             log_evidence += ext.landmark_sampler.advance(
-                *likelihoods, self._stand_ins, order, self._mean, self._upper, normals, seed, turns.start,
-                root, particles, log_weights, weights, parents,
+                *likelihoods, self.stand_ins, order, self.mean.ravel(), self.upper, normals, seed, turns.start,
+                root, particles, log_weights, weights, parents, means,
             )  # fmt: skip
             if not math.isfinite(log_evidence):
                 raise ValueError("every particle has zero weight, or a weight is NaN: no shape fits these likelihoods")
         shapes = particles[0, :, 2 * k : 4 * k].reshape(n_particles, k, 2)
-        return Particles(shapes, weights, weights @ particles[0, :, 4 * k :], log_evidence)
+        return Particles(shapes, weights, means[: 2 * k].reshape(k, 2), means[2 * k :], log_evidence)

@@ -13,7 +13,7 @@ from scipy.linalg import cho_factor, cho_solve
 import fastrec_ext as ext
 from fastrec.core.threads import chunks, parallel_map
 from fastrec.landmarks.appearance import BORDER, TEMPLATE_SIZE, under_template
-from fastrec.landmarks.patches import Octaves, Pose, patch_jets, turning
+from fastrec.landmarks.patches import FILTER_TAPS, SOFTNESS, Octaves, Pose, patch_jets, turning
 
 # The image is shrunk until the shape's radius is this many pixels. Votes fall in cells of two pixels.
 RADIUS = 8.0
@@ -190,16 +190,14 @@ class PoseSearch:
     def _scan(self, octaves: Octaves, radius: float, across: _Strip, down: _Strip) -> list[_Peak]:
         """The best centre in one tile at each heading."""
         cell, rows, columns = CELL * radius / RADIUS, down.length, across.length + -across.length % 8
-        centre = np.array([[across.start + columns / 2 * cell, down.start + rows / 2 * cell]])
-        canvas = octaves.cut(centre, turning(0, cell / CELL), CELL * columns + BORDER, CELL * rows + BORDER)
-        votes = np.empty((len(self.headings), rows, columns), np.float32)
-        ext.jets.vote(patch_jets(canvas)[0], self.templates, self.offsets, self.ceilings, SLIP, votes)
-        peaks = []
-        for heading, own in enumerate(votes[:, down.centres, across.centres]):
-            row, column = divmod(int(own.argmax()), own.shape[1])
-            x, y = across.start + (across.centres.start + column) * cell, down.start + (down.centres.start + row) * cell
-            peaks.append(_Peak(own.item(row, column), radius, heading, x, y))
-        return peaks
+        centre = across.start + columns / 2 * cell, down.start + rows / 2 * cell
+        lens, votes = octaves.lens(turning(0, cell / CELL)), np.empty((len(self.headings), rows, columns), np.float32)
+        ext.jets.vote(lens, *centre, FILTER_TAPS, SOFTNESS, self.templates, self.offsets, self.ceilings, SLIP, votes)
+        left, top = across.start + across.centres.start * cell, down.start + down.centres.start * cell
+        return [
+            _Peak(most, radius, heading, left + column * cell, top + row * cell)
+            for heading, (most, row, column) in enumerate(ext.jets.highest(votes[:, down.centres, across.centres]))
+        ]
 
     def _strips(self, low: float, high: float, length: int, radius: float) -> Iterator[_Strip]:
         """Tiles along an axis of this length, for centres from `low` to `high`."""

@@ -61,7 +61,7 @@ def cross_validate(
             model = trained.fold_models[trained.folds[i]]
             placement = model.place(pixels, region, None, n_particles, seed)
             pose, particles, _ = placement
-            predicted[i], heights[i], present[i] = pose.to_image(particles.mean), size[1], evidence(placement)
+            predicted[i], heights[i], present[i] = placement.points, size[1], evidence(placement)
             misses = pose.to_frame(data.shapes[i]) - particles.mean
             if np.nanmean(np.hypot(*misses.T)) < LOST and i not in trained.left_out:
                 precisions = np.linalg.inv(particles.covariances + 1e-12 * np.eye(2))

@@ -125,6 +125,7 @@ class ObjectRecognizer(Saveable, BaseEstimator):
         }
         return self
 
+    @serial_blas()
     def recognize(self, image: ImageLike, min_score: float = 0.5) -> Detections:
         """The objects whose probability is at least `min_score`, best first, with `matches` and `probabilities`.
 
@@ -133,6 +134,7 @@ class ObjectRecognizer(Saveable, BaseEstimator):
         check_is_fitted(self)
         return self._recognize(as_pixels(image), min_score)
 
+    @serial_blas()
     def predict(self, images: Sequence[ImageLike], min_score: float = 0.5) -> list[Detections]:
         """`recognize` on each image."""
         check_is_fitted(self)
@@ -159,7 +161,6 @@ class ObjectRecognizer(Saveable, BaseEstimator):
         weights = {_view_name(*key): weight for key, weight in self._fusion.weights.items()}
         return weights | {"detector": self._fusion.trust}
 
-    @serial_blas()
     def _recognize(self, pixels: np.ndarray, min_score: float) -> Detections:
         """Find the objects, guess each one's class from its box, place that class's landmarks, and judge again."""
         found, fusion, n_jobs = self.detector_.detect(pixels, min_score), self._fusion, self.detector_.n_jobs

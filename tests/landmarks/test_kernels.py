@@ -7,7 +7,10 @@ from scipy.linalg import cython_lapack
 import fastrec_ext as ext
 from fastrec.core.images import LUMA
 from fastrec.landmarks import TemplateAppearance
-from fastrec.landmarks.patches import FILTER_TAPS, SOFTNESS, Octaves, patch_jets, turning
+from fastrec.landmarks.appearance import Appearance
+from fastrec.landmarks.calibration import Stage
+from fastrec.landmarks.patches import FILTER_TAPS, SOFTNESS, Octaves, Pose, patch_jets, turning
+from fastrec.landmarks.sampler import Belief, Likelihoods
 from tests.twins import jets as twin
 
 
@@ -62,24 +65,58 @@ def test_template_responses_match_their_twin(instruction_set):
     np.testing.assert_allclose(TemplateAppearance.respond(patches, templates), expected, atol=1e-4)
 
 
+@given(st.floats(-4, 4), st.sampled_from([0.4, 1, 3]), st.booleans(), st.sampled_from([8, 16, 24]))
+def test_reading_is_cutting_and_then_responding(instruction_set, angle, step, mirrored, window):
+    octaves, pose = Octaves(noise(90, 80)), Pose(turning(angle, 1.5, mirrored), np.array([40.3, 30.1]))
+    arguments = octaves, pose, 9.0 * noise(3, 2).astype(float), step, window, noise(3, 601) - 0.5
+    expected = Appearance.read.__func__(TemplateAppearance, *arguments)
+    np.testing.assert_allclose(TemplateAppearance.read(*arguments), expected, atol=2e-3)
+
+
 @pytest.mark.parametrize("height", [1, 7])
 def test_votes_match_their_twin(instruction_set, height):
-    jets, templates = noise(2 * height + 8, 40, 24) - 0.5, noise(1, 4, 601) - 0.5
+    octaves, steps, templates = Octaves(noise(60, 80)), turning(0, 1.3), noise(1, 4, 601) - 0.5
+    jets = patch_jets(octaves.cut(np.array([[40.2, 30.7]]), steps, 48, 2 * height + 16))[0]
     offsets, ceilings = np.array([[[0, 0], [-3, 2], [5, -1], [99, -99]]], np.int32), np.float32([1, 2, 9, 9])
     found = np.empty((1, height, 16), np.float32)
-    ext.jets.vote(jets, templates, offsets, ceilings, 0.2, found)
+    ext.jets.vote(octaves.lens(steps), 40.2, 30.7, FILTER_TAPS, SOFTNESS, templates, offsets, ceilings, 0.2, found)
     np.testing.assert_allclose(found[0], twin.vote(jets, templates[0], offsets[0], ceilings, 0.2), atol=1e-4)
 
 
-def test_merging_levels_is_exact_on_quadratics(instruction_set):
-    def surface(frame):
-        x, y = frame[0] + frame[2] * np.arange(16), frame[1] + frame[2] * np.arange(16)[:, None]
-        return (x - 0.5 * y - 0.3 * x * y) / 10
+@given(st.integers(1, 9), st.integers(1, 9))
+def test_the_highest_vote_is_the_first_of_its_equals(instruction_set, rows, columns):
+    votes = np.round(3 * noise(4, 10, 10))[:, -rows:, :columns]
+    assert ext.jets.highest(votes) == [(own.max(), *divmod(own.argmax(), columns)) for own in votes]
 
-    map_frames, frame = np.array([[[-16, -15, 2.0]], [[-7, -8, 1.0]]]), np.array([[-3.1, -2.2, 0.4]])
-    maps, found = np.float32([[surface(own[0])] for own in map_frames]), np.empty((1, 16, 16), np.float32)
-    ext.look_ahead.merge(maps, map_frames, np.array([[2.0], [0.5]]), np.array([-1.0]), frame, found)
-    np.testing.assert_allclose(found[0], np.exp(2.5 * surface(frame[0]) - 1), rtol=1e-4)
+
+def test_one_level_becomes_a_likelihood(instruction_set):
+    maps, gains, offsets, peaks = noise(3, 24, 24), np.array([2, -5, 90.0]), np.array([1, 0, -45.0]), np.empty(3)
+    logits = maps * gains[:, None, None] + offsets[:, None, None]
+    ext.look_ahead.exponentiate(maps, gains, offsets, peaks)
+    np.testing.assert_allclose(maps, np.exp(logits.clip(-30, 30)), rtol=1e-4)
+    np.testing.assert_allclose(peaks, logits.max(axis=(1, 2)), atol=1e-5)
+
+
+def test_adding_levels_matches_its_twin_on_quadratics(instruction_set):
+    def surfaces(corners, steps):
+        x, y = (corners[:, axis, None] + np.reshape(steps, (-1, 1)) * np.arange(16) for axis in (0, 1))
+        return (x[:, None] - 0.5 * y[:, :, None] - 0.3 * x[:, None] * y[:, :, None]) / 10
+
+    centres, neighbours = np.array([[0.3, -0.2], [1.1, 0.4]]), np.array([[0, 0.6], [0.2, 0]])
+    belief, odds, neutral = Belief(centres, np.diag([1, 2, 70, 9.0])), np.ones(2), np.float32([0.5, -1])
+    found = Likelihoods(np.empty((2, 16, 16), np.float32), np.empty((2, 3)), np.ones(2))
+    refinement = ext.look_ahead.Refinement(belief, found, np.arange(2), odds)
+    for level, step in enumerate([4.0, 2.0]):
+        hidden, reach = found.floors / (found.floors + odds), np.sqrt(belief.upper.diagonal().reshape(2, 2).max(axis=1))
+        stage = Stage(np.array([[0.02, 0.01], [0.005, 0.03]])[: level + 1], np.array([-1, 0.5]), np.array([3, 99.0]))
+        scores = np.float32(surfaces(centres - 8 * step, step) + neutral[:, None, None])
+        refinement.add_level(scores, centres, step, neutral, stage, neighbours)
+        steps = np.maximum(level * reach * 5 / 16, step)
+        np.testing.assert_allclose(found.frames, np.column_stack([centres - 8 * steps[:, None], steps]))
+        logits = stage.gains.sum(axis=0)[:, None, None] * surfaces(found.frames, steps) + stage.offsets[:, None, None]
+        np.testing.assert_allclose(found.values[:, 3:13, 3:13], np.exp(logits[:, 3:13, 3:13]), rtol=1e-4)
+        shift = -0.5 + 0.7 * neighbours @ hidden + 0.35 * min(3 * hidden.mean(), 1)
+        np.testing.assert_allclose(found.floors, np.exp(stage.gaps.clip(max=40) * shift))
 
 
 def test_cholesky_solves_or_says_that_it_cannot(instruction_set):

@@ -7,6 +7,7 @@ import pytest
 from scipy.linalg import block_diag
 from scipy.stats import multivariate_normal
 
+import fastrec_ext as ext
 from fastrec.landmarks.sampler import Belief, Likelihoods
 
 K, SIDE, STEP = 4, 32, 0.25
@@ -47,7 +48,7 @@ def exact(floor):
 def test_mean_covariance_evidence_and_visibility(instruction_set, floor, look_ahead):
     belief = Belief(MEAN, PRIOR)
     if look_ahead:
-        belief.absorb(likelihoods(floor), np.tile(ORDER, 2))
+        ext.look_ahead.Refinement(belief, likelihoods(floor), np.tile(ORDER, 2), np.empty(K)).absorb()
     particles = belief.sample(likelihoods(floor), ORDER, 30_001, np.random.default_rng(1))
     mean, covariance, log_evidence, visibility = exact(floor)
     found = np.cov(particles.shapes.reshape(-1, 2 * K).T, aweights=particles.weights)
@@ -60,7 +61,7 @@ def test_mean_covariance_evidence_and_visibility(instruction_set, floor, look_ah
 
 def test_gaussian_stand_ins_are_exact_so_no_particle_is_wasted(instruction_set):
     belief = Belief(MEAN, PRIOR)
-    belief.absorb(likelihoods(0.0), ORDER)
+    ext.look_ahead.Refinement(belief, likelihoods(0.0), ORDER, np.empty(K)).absorb()
     np.testing.assert_allclose(belief.mean.ravel(), exact(0.0)[0], atol=1e-3)
     weights = belief.sample(likelihoods(0.0), ORDER, 100, np.random.default_rng(1)).weights
     np.testing.assert_allclose(weights, 0.01, rtol=0.02)
