@@ -8,7 +8,7 @@ from libc.stdint cimport int64_t
 from .landmark_grid cimport grid_of
 from .score_maps cimport CELLS, SIDE, add_map, likelihood
 from .signals cimport LONG_WORK, allow_interrupt
-from .simd cimport f32x8, f_fma, f_load, f_max, f_set, f_store
+from .simd cimport f32x8, f_fma, f_largest, f_load, f_max, f_set, f_store
 from .stand_ins cimport refit
 from .workspace cimport floats_of, workspace
 
@@ -33,7 +33,6 @@ cdef inline void set_frame(double* frame, double x, double y, double step) noexc
 
 def exponentiate(float[:, :, ::1] maps, const double[::1] gains, const double[::1] offsets, double[::1] peaks):
     """Turn maps[i] into exp(offsets[i] + gains[i] maps[i]). `peaks` takes each one's greatest exponent."""
-    cdef float[8] lanes
     cdef f32x8 logits, highest
     cdef Py_ssize_t i, block
     for i in range(maps.shape[0]):
@@ -42,8 +41,7 @@ def exponentiate(float[:, :, ::1] maps, const double[::1] gains, const double[::
             logits = f_fma(f_load(&maps[i, 0, 0] + 8 * block), f_set(<float>gains[i]), f_set(<float>offsets[i]))
             highest = f_max(highest, logits)
             f_store(&maps[i, 0, 0] + 8 * block, likelihood(logits))
-        f_store(lanes, highest)
-        peaks[i] = max(lanes[0], lanes[1], lanes[2], lanes[3], lanes[4], lanes[5], lanes[6], lanes[7])
+        peaks[i] = f_largest(highest)
 
 
 @cython.final

@@ -58,8 +58,8 @@ def halve(const float[:, ::1] plane, Py_ssize_t first, float[:, ::1] out):
             halve_rows(plane, first, out, line)
 
 
-def cut(tuple parts, const double[:, :] centres, float[:, :, ::1] out):
-    """out[n] is the patch about centres[n], through a lens."""
+def cut(tuple parts, const double[:, :] centres, float[:, :, :] out):
+    """out[n] is the patch about centres[n], through a lens. Each patch is C-ordered."""
     cdef Lens lens = lens_of(parts)
     cdef Py_ssize_t n
     with nogil:

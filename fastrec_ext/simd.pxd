@@ -62,3 +62,9 @@ cdef inline f32x8 f_exp(f32x8 x) noexcept nogil:
     power = f_fma(part, power, f_set(0.69300383))
     power = f_fma(part, power, f_set(1.00000259))
     return f_mul(power, f_from_bits(i_shift_left(i_add(i_from_float(whole), i_set(127)), 23)))
+
+
+cdef inline float f_largest(f32x8 a) noexcept nogil:
+    cdef float[8] lanes
+    f_store(lanes, a)
+    return max(lanes[0], lanes[1], lanes[2], lanes[3], lanes[4], lanes[5], lanes[6], lanes[7])

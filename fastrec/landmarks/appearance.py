@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import cython_lapack
 
 import fastrec_ext as ext
@@ -37,9 +36,11 @@ RIDGE = 0.5
 
 
 def under_template(jets: np.ndarray) -> np.ndarray:
-    """A view (..., h - 8, w - 8, 5, 5, 24) of the jets that a template reads at each position."""
-    windows = sliding_window_view(jets, (SPAN + 1, SPAN + 1), axis=(-3, -2))
-    return np.moveaxis(windows[..., ::GAP, ::GAP], -3, -1)
+    """A view (..., h - 8, w - 8, 5, 5, 24) of the C-ordered jets that a template reads at each position."""
+    *outer, rows, columns, _ = jets.shape
+    *outer_strides, down, across, inner = jets.strides
+    shape = *outer, rows - SPAN, columns - SPAN, TAPS, TAPS, JET_SIZE
+    return np.ndarray(shape, jets.dtype, jets, 0, (*outer_strides, down, across, GAP * down, GAP * across, inner))
 
 
 class Appearance:

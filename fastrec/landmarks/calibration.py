@@ -4,10 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+import fastrec_ext as ext
+
 # Side of a map of scores, as fixed in `fastrec_ext.look_ahead`.
 WINDOW = 16
 # Where likelihoods are compared with that at the true point, in x and in y: the finest level's pixels from it.
 OFFSETS = np.array([-28, -21, -16, -12, -9, -7, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 7, 9, 12, 16, 21, 28.0])
+# The kernel takes whole vectors, so rows of points are padded with one that has no prior chance.
+ROW = len(OFFSETS) + 1
+TRUE_POINT = len(OFFSETS) // 2 * (ROW + 1)
 # A landmark's gains are drawn towards those shared by all, with the weight of this many objects.
 SHARED_WEIGHT = 8.0
 NEWTON_STEPS = 6
@@ -62,9 +67,9 @@ def fit_stage(held_out: HeldOut, neutral: np.ndarray, step: float) -> Stage:
         _read_around(maps[:, :, :n_levels], held_out.shifts[:, :n_levels]) for maps in (held_out.maps, held_out.decoys)
     )
     log_prior = _log_prior(held_out.hints / step, held_out.labelled)
-    gains = SHARPEN * _fit_gains(scores, log_prior, held_out.labelled).astype(float)
+    gains = SHARPEN * _fit_gains(scores, log_prior, held_out.labelled)
     seen, unseen = (
-        _mean_over_objects(_log_sum_exp(_logits(gains, values, log_prior)), held_out.labelled)
+        _mean_over_objects(_softmax_moments(values, log_prior, gains)[0], held_out.labelled)
         for values in (scores, decoys)
     )
     offsets = (gains * neutral.T).sum(axis=1) - (unseen + EVEN_ODDS * (seen - unseen))
@@ -73,19 +78,15 @@ def fit_stage(held_out: HeldOut, neutral: np.ndarray, step: float) -> Stage:
 
 def _fit_gains(scores: np.ndarray, log_prior: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     """(k, m) gains, none negative, under which the true points are likeliest: a softmax over position, by Newton."""
-    _, k, m, n_points = scores.shape
+    _, k, m, _ = scores.shape
 
     def slopes(gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        logits = _logits(gains, scores, log_prior)
-        chances = np.exp(np.maximum(logits - logits.max(axis=2, keepdims=True), -40))
-        weighted = scores * (chances / chances.sum(axis=2, keepdims=True))[:, :, None]
-        mean = weighted.sum(axis=3)
-        curvature = weighted @ scores.swapaxes(2, 3) - mean[..., None] * mean[..., None, :]
-        gradient = scores[..., n_points // 2] - mean
+        _, mean, curvature = _softmax_moments(scores, log_prior, gains)
+        gradient = scores[..., TRUE_POINT] - mean
         return (gradient * labelled[..., None]).sum(axis=0), (curvature * labelled[..., None, None]).sum(axis=0)
 
     # A weak penalty, in units of each level's spread, keeps gains finite where the true point always wins.
-    variances = scores[:, :, :, :: len(OFFSETS) + 1].var(axis=3).mean(axis=(0, 1)) + 1e-6
+    variances = scores[:, :, :, :: ROW + 1].var(axis=3).mean(axis=(0, 1), dtype=float) + 1e-6
     penalty, shared = np.diag(0.1 * k * variances), 0.3 / m / np.sqrt(variances)
     for _ in range(NEWTON_STEPS):
         gradient, curvature = slopes(np.tile(shared, (k, 1)))
@@ -101,10 +102,12 @@ def _fit_gains(scores: np.ndarray, log_prior: np.ndarray, labelled: np.ndarray) 
 
 def _read_around(maps: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """(n, k, m, n_points) the maps at OFFSETS x OFFSETS from the true point, by Catmull-Rom interpolation."""
-    positions = OFFSETS / 2.0 ** np.arange(maps.shape[2])[::-1, None, None] + shifts[..., None] + WINDOW // 2
+    positions = (
+        np.resize(OFFSETS, ROW) / 2.0 ** np.arange(maps.shape[2])[::-1, None, None] + shifts[..., None] + WINDOW // 2
+    )
     d = np.abs(positions[..., None] - np.arange(WINDOW)).astype(np.float32)
     weights = np.where(d < 1, (1.5 * d - 2.5) * d * d + 1, (d < 2) * (((2.5 - 0.5 * d) * d - 4) * d + 2))[:, None]
-    return (weights[..., 1, :, :] @ maps @ weights[..., 0, :, :].swapaxes(-1, -2)).reshape(*maps.shape[:3], -1)
+    return (weights[..., 1, :-1, :] @ maps @ weights[..., 0, :, :].swapaxes(-1, -2)).reshape(*maps.shape[:3], -1)
 
 
 def _log_prior(hints: np.ndarray, labelled: np.ndarray) -> np.ndarray:
@@ -115,17 +118,16 @@ def _log_prior(hints: np.ndarray, labelled: np.ndarray) -> np.ndarray:
     )
     widths = np.log(np.gradient(OFFSETS), dtype=np.float32)
     logits = widths[:, None] + widths - 3 * np.log1p((down[..., None] + across[:, :, None]) / 4)
-    logits = logits.reshape(*labelled.shape, -1)
-    return logits - _log_sum_exp(logits)[..., None]
+    logits -= np.log(np.exp(logits).sum(axis=(2, 3), keepdims=True))
+    return np.pad(logits, ((0, 0), (0, 0), (0, 0), (0, 1)), constant_values=-np.inf).reshape(*labelled.shape, -1)
 
 
-def _logits(gains: np.ndarray, scores: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
-    return log_prior + (gains.astype(np.float32)[:, None] @ scores)[:, :, 0]
-
-
-def _log_sum_exp(values: np.ndarray) -> np.ndarray:
-    peak = values.max(axis=-1)
-    return peak + np.log(np.exp(np.maximum(values - peak[..., None], -40)).sum(axis=-1))
+def _softmax_moments(scores: np.ndarray, log_prior: np.ndarray, gains: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The (n, k) log evidence, and the (n, k, m) mean and (n, k, m, m) covariance of the scores over position."""
+    n, k, m, _ = scores.shape
+    out = np.empty((n, k)), np.empty((n, k, m)), np.empty((n, k, m, m))
+    ext.softmax.moments(np.ascontiguousarray(scores), np.ascontiguousarray(log_prior), gains, *out)
+    return out
 
 
 def _mean_over_objects(values: np.ndarray, labelled: np.ndarray) -> np.ndarray:

@@ -84,13 +84,13 @@ def collect(
         pose = Pose(poses.matrices[i], poses.offsets[i])
         points, image_sizes[slot] = pose.to_image(poses.aligned[i]), octaves.size
         labelled[slot] &= ((points > -1) & (points < octaves.size)).all(axis=1)
-        for level, side in enumerate(sides):
+        errors = iter(random.standard_normal((n_levels * (copies + (slot < n_probes)), 2)).tolist())
+        for level, own in enumerate(patches):
             for copy in range(copies):
-                steps = _shaken(pose, level, JITTER if copy else 0, random)
-                patches[level][:, slot, copy] = octaves.cut(points, steps, side)
+                octaves.fill(points, _shaken(pose, level, JITTER if copy else 0, *next(errors)), own[:, slot, copy])
             if slot < n_probes:
-                steps = _shaken(pose, level, POSE_ERROR, random)
-                probes[slot, level] = octaves.cut(points - steps @ shifts[slot, level], steps, probes.shape[-1])
+                steps = _shaken(pose, level, POSE_ERROR, *next(errors))
+                octaves.fill(points - steps @ shifts[slot, level], steps, probes[slot, level])
         return (
             sample_parts(octaves, pose, parts @ points, headings, copies, random),
             sample_background(octaves, pose, headings, math.ceil(N_BACKGROUND / m), random),
@@ -127,6 +127,5 @@ def _count_levels(radius: float) -> int:
     return int(max(np.sum(pixels >= FINEST_PIXEL), np.sum(pixels[:3] >= FINEST_PIXEL_IF_SMALL), 1))
 
 
-def _shaken(pose: Pose, level: int, error: float, random: np.random.Generator) -> np.ndarray:
-    turn, growth = random.normal(0, error, 2)
-    return pose.matrix @ turning(turn, math.exp(growth) * level_step(level))
+def _shaken(pose: Pose, level: int, error: float, turn: float, growth: float) -> np.ndarray:
+    return pose.matrix @ turning(error * turn, math.exp(error * growth) * level_step(level))

@@ -69,8 +69,12 @@ class Octaves:
         (width // 2, height // 2). Beyond the image its edge repeats.
         """
         out = np.empty((len(centres), height or width, width), np.float32)
-        ext.patches.cut(self.lens(steps), centres, out)
+        self.fill(centres, steps, out)
         return out
+
+    def fill(self, centres: np.ndarray, steps: np.ndarray, out: np.ndarray) -> None:
+        """As `cut`, into float32 patches that are each C-ordered."""
+        ext.patches.cut(self.lens(steps), centres, out)
 
     def lens(self, steps: np.ndarray, times: float = 1) -> tuple:
         """What a kernel needs to cut such patches: the coarsest octave whose pixels are no larger than theirs."""

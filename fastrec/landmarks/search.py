@@ -95,17 +95,18 @@ def sample_parts(
     octaves: Octaves, pose: Pose, parts: np.ndarray, headings: np.ndarray, copies: int, random: np.random.Generator
 ) -> np.ndarray:
     """(n_headings, n_parts, 600) mean features of an object's parts, as if it had each of the (n, 2, 2) headings."""
-    total = np.zeros((len(headings), len(parts), TEMPLATE_SIZE), np.float32)
-    for features, heading in zip(total, headings, strict=True):
-        patches = []
-        for turn, growth in random.uniform(-0.5, 0.5, (copies, 2)):
+    patches = np.empty((copies, len(parts), PART_PATCH, PART_PATCH), np.float32)
+    draws = random.uniform(-0.5, 0.5, (len(headings), copies * (1 + len(parts)), 2))
+    total = np.empty((len(headings), len(parts), TEMPLATE_SIZE), np.float32)
+    for features, heading, drawn in zip(total, headings, draws, strict=True):
+        changes, shifts = drawn[:copies].tolist(), CELL * drawn[copies:].reshape(copies, -1, 2)
+        for (turn, growth), shift, out in zip(changes, shifts, patches, strict=True):
             steps = pose.matrix @ turning(turn * HEADING_STEP, SIZE_STEP**growth / RADIUS) @ heading.T
-            shifts = random.uniform(-CELL / 2, CELL / 2, parts.shape) @ steps.T
-            patches.append(octaves.cut(parts + shifts, steps, PART_PATCH))
-        windows = under_template(patch_jets(np.concatenate(patches)))
+            octaves.fill(parts + shift @ steps.T, steps, out)
+        windows = under_template(patch_jets(patches.reshape(-1, PART_PATCH, PART_PATCH)))
         middle = windows.shape[1] // 2
-        features[:] = windows[:, middle, middle].reshape(copies, len(parts), -1).mean(axis=0)
-    return total
+        features[:] = windows[:, middle, middle].reshape(copies, len(parts), -1).sum(axis=0)
+    return total / copies
 
 
 def sample_background(
@@ -114,11 +115,12 @@ def sample_background(
     """(count, 600) features from on and around an object, at one of the headings."""
     steps = pose.matrix @ headings[random.integers(len(headings))].T / RADIUS
     windows = under_template(patch_jets(octaves.cut(pose.offset[None], steps, SURROUNDINGS)))[0]
-    cells = np.indices(windows.shape[:2]).reshape(2, -1).T
-    points = (cells[:, ::-1] - len(windows) // 2) @ steps.T + pose.offset
     # Beyond the image there are only streaks of its edge.
-    chances = ((points >= 0) & (points < octaves.size)).all(axis=1) + 1e-6
-    rows, columns = random.choice(cells, count, p=chances / chances.sum()).T
+    moves = steps[:, :, None] * (np.arange(len(windows)) - len(windows) // 2)
+    points = (moves[:, 0] + pose.offset[:, None])[:, None] + moves[:, 1, :, None]
+    inside = (points >= 0) & (points < octaves.size[:, None, None])
+    chances = np.cumsum((inside[0] & inside[1]) + 1e-6)
+    rows, columns = np.divmod(np.searchsorted(chances, random.random(count) * chances[-1]), len(windows))
     return windows[rows, columns].reshape(count, -1)
 
 

@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,8 +58,9 @@ def train(
     examples = collect(data, objects, poses, folds, headings, seed, n_jobs, lambda done: report("reading", 0.15 * done))
     sizes = Sizes.learn(poses, headings, examples.chosen, examples.image_sizes, _boxes(data, objects))
     folds = folds[examples.chosen]
-    searches = _learn_searches(examples, folds, headings, shape)
-    parameters = _learn_appearance(examples, folds, appearance, seed, n_jobs, report)
+    parameters, tasks = _appearance_tasks(examples, folds, appearance, seed, report)
+    tasks.insert(0, partial(_learn_searches, examples, folds, headings, shape))
+    searches = parallel_map(lambda task: task(), tasks, n_jobs)[0]
 
     report("calibrating", 0.7)
     held_out = _hold_out(examples, folds, appearance, parameters, shapes, poses, seed, n_jobs)
@@ -105,10 +107,10 @@ def _learn_searches(examples: Examples, folds: np.ndarray, headings: np.ndarray,
     return PoseSearch.learn(headings, examples.parts @ shape.mean_, [*means, total / len(folds)], examples.background)
 
 
-def _learn_appearance(
-    examples: Examples, folds: np.ndarray, appearance: type[Appearance], seed: int, n_jobs: int | None, report: Report
-) -> list[np.ndarray]:
-    """(n_levels, k, n_parameters) without each fold, then from all."""
+def _appearance_tasks(
+    examples: Examples, folds: np.ndarray, appearance: type[Appearance], seed: int, report: Report
+) -> tuple[list[np.ndarray], list[Callable[[], Any]]]:
+    """(n_levels, k, n_parameters) without each fold and then from all, and the tasks that fill them in."""
     n_levels, k, n_folds = len(examples.patches), examples.labelled.shape[1], len(examples.part_sums)
     out = [np.zeros((n_levels, k, appearance.n_parameters), np.float32) for _ in range(n_folds + 1)]
 
@@ -123,8 +125,7 @@ def _learn_appearance(
             for parameters, own in zip(out, models, strict=True):
                 parameters[level, landmark] = own
 
-    parallel_map(learn, range(n_levels * k), n_jobs)
-    return out
+    return out, [partial(learn, task) for task in range(n_levels * k)]
 
 
 def _hold_out(

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import cython_lapack
+from scipy.special import logsumexp, softmax
 
 import fastrec_ext as ext
 from fastrec.core.images import LUMA
@@ -117,6 +118,20 @@ def test_adding_levels_matches_its_twin_on_quadratics(instruction_set):
         np.testing.assert_allclose(found.values[:, 3:13, 3:13], np.exp(logits[:, 3:13, 3:13]), rtol=1e-4)
         shift = -0.5 + 0.7 * neighbours @ hidden + 0.35 * min(3 * hidden.mean(), 1)
         np.testing.assert_allclose(found.floors, np.exp(stage.gaps.clip(max=40) * shift))
+
+
+@given(st.integers(1, 7), st.sampled_from([8, 24, 552]), st.sampled_from([0, 3, 200]))
+def test_softmax_moments_match_scipy(instruction_set, m, n, gain):
+    scores, log_prior, gains = noise(2, 3, m, n), np.log(noise(2, 3, n)), gain * noise(3, m).astype(float)
+    log_prior[..., -1] = -np.inf
+    log_totals, means, covariances = np.empty((2, 3)), np.empty((2, 3, m)), np.empty((2, 3, m, m))
+    ext.softmax.moments(scores, log_prior, gains, log_totals, means, covariances)
+    for i, j in np.ndindex(2, 3):
+        logits = log_prior[i, j] + gains[j] @ scores[i, j]
+        assert log_totals[i, j] == pytest.approx(logsumexp(logits), rel=1e-5, abs=1e-4)
+        np.testing.assert_allclose(means[i, j], scores[i, j] @ softmax(logits), atol=1e-4)
+        expected = np.cov(scores[i, j], aweights=softmax(logits), bias=True)
+        np.testing.assert_allclose(covariances[i, j], expected, atol=1e-4)
 
 
 def test_cholesky_solves_or_says_that_it_cannot(instruction_set):
