@@ -2,7 +2,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
 
 from bench.harness import Peer
@@ -13,12 +13,12 @@ NAME = "Forest"
 
 
 @cache
-def fitted():
+def fitted(kind=RandomForestClassifier):
     """15 trees of depth 16, each of about 8,000 nodes."""
     rng = np.random.default_rng(0)
     rows = rng.integers(0, 256, (40_000, 128), np.uint8)
     classes = rows[:, :32].mean(axis=1) + rng.normal(0, 6, len(rows)) > 127.5
-    return RandomForestClassifier(15, max_depth=16, max_features=4, random_state=0).fit(rows, classes.astype(int))
+    return kind(15, max_depth=16, max_features=4, n_jobs=1, random_state=0).fit(rows, classes.astype(int))
 
 
 def make_rows(n, form):
@@ -38,6 +38,31 @@ def onnx_runtime(rows):
         return lambda: session.run(["probabilities"], {"X": rows})
 
     return Peer("ONNX Runtime", prepare, "it sums in single precision")
+
+
+def intelex(rows):
+    def prepare():
+        from sklearnex import ensemble
+
+        forest = fitted(ensemble.RandomForestClassifier)
+        return lambda: forest.predict_proba(rows)
+
+    return Peer("scikit-learn-intelex", prepare, "it grows a forest of its own, with the same data and settings")
+
+
+def tl2cgen(rows, folder):
+    def prepare():
+        import tl2cgen
+        import treelite
+
+        library = folder / "forest.so"
+        if not library.exists():
+            tl2cgen.export_lib(treelite.sklearn.import_model(fitted()), "gcc", library, {"parallel_comp": 15})
+        predictor, matrix = tl2cgen.Predictor(library, nthread=1), tl2cgen.DMatrix(rows.astype(float))
+        assert_allclose(predictor.predict(matrix)[:, 0], fitted().predict_proba(rows))
+        return lambda: predictor.predict(matrix)
+
+    return Peer("TL2cgen", prepare, "the forest is compiled, and the rows are put in its own matrix, beforehand")
 
 
 def checked(rows, n_jobs=1):
@@ -64,11 +89,12 @@ def test_apply(bench, n, form, floor, target):
 
 
 @pytest.mark.parametrize(("n", "floor"), [(90_000, 2), (1, 1)])
-def test_probabilities(bench, n, floor):
+def test_probabilities(bench, tmp_path_factory, n, floor):
     rows, flat = make_rows(n, "float32"), FlatForest.from_sklearn(fitted())
     checked(rows)
     assert_array_equal(flat.predict_proba(rows), fitted().predict_proba(rows))
     peers = [Peer("scikit-learn", lambda: lambda: fitted().predict_proba(rows)), onnx_runtime(rows)]
+    peers += [intelex(rows), tl2cgen(rows, tmp_path_factory.getbasetemp())]
     bench.against(NAME, f"predict_proba, {n:,} × 128 float32", lambda: flat.predict_proba(rows), peers, floor)
 
 

@@ -41,6 +41,25 @@ def opencv(bank, image):
     return Peer("OpenCV", prepare, "`filter2D` on the real and the imaginary part of each kernel")
 
 
+def opencv_separable(bank, image):
+    def prepare():
+        import cv2
+
+        cv2.setNumThreads(1)
+        taps = []
+        for kernel in bank.kernels:
+            down, strengths, across = np.linalg.svd(kernel)
+            taps.append([np.float32([part.real, part.imag]) for part in (strengths[0] * across[0], down[:, 0])])
+
+        def respond(across, down):
+            (rr, ri), (ir, ii) = ([cv2.sepFilter2D(image, cv2.CV_32F, x, y) for y in down] for x in across)
+            return rr - ii, ri + ir
+
+        return lambda: [respond(*pair) for pair in taps]
+
+    return Peer("OpenCV separable", prepare, "four `sepFilter2D` calls on each kernel's nearest separable form")
+
+
 def diplib(bank, image):
     def prepare():
         import diplib as dip
@@ -78,7 +97,7 @@ def checked(filters, image, n_jobs=1):
 )
 def test_bank(bench, size, form, filters, floor, target):
     image, bank = picture(*size, form), GaborBank(*filters)
-    peers = [peer(bank, image) for peer in ((shared_fft, opencv, diplib) if target else (shared_fft, opencv))]
+    peers = [peer(bank, image) for peer in (shared_fft, opencv, opencv_separable, diplib)[: 4 if target else 3]]
     work = f"{size[0]}×{size[1]} {form}, {len(filters[0])} × {filters[1]} filters"
     bench.against(NAME, work, checked(filters, image), peers, floor, target)
 
