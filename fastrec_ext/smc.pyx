@@ -1,7 +1,7 @@
 """Python's way in to particle_weights.pxd.
 
 A step on 1,000 particles takes two microseconds, and six typed memoryviews would add a third. So arrays come as plain
-buffers here: C-ordered float64, or int64 for indices.
+buffers here, and are checked and allocated here too.
 """
 
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
@@ -21,7 +21,9 @@ from fastrec_ext.particle_weights cimport (
 )
 from fastrec_ext.simd_double cimport d_add, d_largest, d_load, d_max, d_min, d_set, d_smallest, d_store, d_sum, f64x4
 
-from numpy import ndarray
+from numpy import dtype, empty, ndarray
+
+cdef object INDEX = dtype("int64")
 
 
 # In the order of fastrec.smc.METHODS.
@@ -32,16 +34,17 @@ cdef enum:
     MULTINOMIAL
 
 
-def usable_length(values):
-    """The length of an array that these kernels can read as it is, and 0 for anything else."""
+cdef Py_ssize_t usable_length(values, Py_ssize_t most, const double** data) except -1:
+    """The length and memory of an array that these kernels can read as it is. Anything else has length 0."""
     cdef Py_buffer view
     if type(values) is not ndarray:
         return 0
     PyObject_GetBuffer(values, &view, PyBUF_RECORDS_RO)
     cdef bint doubles = view.ndim == 1 and strcmp(view.format, "d") == 0
-    length = view.shape[0] if doubles and view.strides[0] == 8 and <uintptr_t>view.buf % 8 == 0 else 0
+    cdef Py_ssize_t length = view.shape[0] if doubles and view.strides[0] == 8 and <uintptr_t>view.buf % 8 == 0 else 0
+    data[0] = <const double*>view.buf
     PyBuffer_Release(&view)
-    return length
+    return length if length <= most else 0
 
 
 cdef void* data_of(array) except? NULL:
@@ -72,15 +75,19 @@ cdef WeightSummary update(
     return summary
 
 
-def reweight(before, log_likelihood, Py_ssize_t n, out):
-    """Fill (2, n) `out` with the weights and their logs. Returns the effective sample size and the log evidence."""
-    cdef const double* old = <double*>data_of(before)
-    cdef const double* change = <double*>data_of(log_likelihood)
-    cdef double* weights = <double*>data_of(out)
+def reweight(before, log_likelihood, Py_ssize_t most):
+    """The fields of fastrec.smc.Weights, or None unless both arrays are usable and of one length, up to `most`."""
+    cdef const double* old = NULL
+    cdef const double* change = NULL
+    cdef Py_ssize_t n = usable_length(before, most, &old)
+    if n == 0 or usable_length(log_likelihood, most, &change) != n:
+        return None
+    both = empty((2, n))  # malloc keeps one block for the next call, but would return two to the system
+    cdef double* weights = <double*>data_of(both)
     cdef WeightSummary summary
     with nogil:
         summary = update(old, change, n, weights + n, weights)
-    return summary.ess, summary.log_total
+    return both[0], both[1], summary.ess, summary.log_total
 
 
 cdef double checked_sum(const double* weights, Py_ssize_t n) noexcept nogil:
@@ -98,12 +105,16 @@ cdef double checked_sum(const double* weights, Py_ssize_t n) noexcept nogil:
     return NAN if lowest < 0 else total
 
 
-def resample(weights, Py_ssize_t n, int scheme, uint64_t seed, out, Py_ssize_t m, scratch):
-    """Fill `out` and return True, unless a weight is negative or their sum is NaN or too extreme to divide by.
+def resample(weights, Py_ssize_t most, int scheme, uint64_t seed, size):
+    """`size` indices, by default one a weight.
 
-    The residual and multinomial schemes need 16 * n bytes of `scratch`; for the others it is None.
+    It is None if the array is not usable, a weight is negative, or their sum is NaN or too extreme to divide by.
     """
-    cdef const double* values = <double*>data_of(weights)
+    cdef const double* values = NULL
+    cdef Py_ssize_t n = usable_length(weights, most, &values), m = n if size is None else size
+    if n == 0:
+        return None
+    out, scratch = empty(m, INDEX), empty(2 * n) if scheme == RESIDUAL or scheme == MULTINOMIAL else None
     cdef int64_t* indices = <int64_t*>data_of(out)
     cdef double* room = NULL if scratch is None else <double*>data_of(scratch)
     cdef double total
@@ -121,4 +132,4 @@ def resample(weights, Py_ssize_t n, int scheme, uint64_t seed, out, Py_ssize_t m
             resample_residual(values, n, total, seed, indices, m, room, <int64_t*>(room + n))
         elif scheme == MULTINOMIAL:
             resample_multinomial(values, n, total, seed, indices, m, room, <int64_t*>(room + n))
-    return usable
+    return out if usable else None

@@ -16,7 +16,6 @@ from fastrec.primitives.arrays import as_real
 __all__ = ["METHODS", "Weights", "effective_sample_size", "resample", "reweight"]
 
 METHODS = ("systematic", "stratified", "residual", "multinomial")
-INDEX = np.dtype(np.int64)
 
 _entropy = random.Random()
 if hasattr(os, "register_at_fork"):
@@ -42,22 +41,18 @@ def reweight(log_weights: ArrayLike, log_likelihood: ArrayLike) -> Weights:
 
     Both arguments are (n,) and may hold -inf. `log_weights` need not be normalised: zeros mean equal weights.
     """
-    kernel = ext.smc
-    n = kernel.usable_length(log_weights)
-    if not 0 < n <= MAX_SMC_WEIGHTS or kernel.usable_length(log_likelihood) != n:
-        log_weights = _as_vector(log_weights, "log_weights")
-        log_likelihood = _as_vector(log_likelihood, "log_likelihood")
-        n = len(log_weights)
-        if len(log_likelihood) != n:
-            raise ValueError(f"there are {n} log_weights but {len(log_likelihood)} values of log_likelihood")
-    both = np.empty((2, n))  # malloc keeps one block for the next call, but would return two to the system
-    ess, log_evidence = kernel.reweight(log_weights, log_likelihood, n, both)
-    if not math.isfinite(log_evidence):
+    fields = ext.smc.reweight(log_weights, log_likelihood, MAX_SMC_WEIGHTS)
+    if fields is None:
+        before, change = _as_vector(log_weights, "log_weights"), _as_vector(log_likelihood, "log_likelihood")
+        fields = ext.smc.reweight(before, change, MAX_SMC_WEIGHTS)
+        if fields is None:
+            raise ValueError(f"there are {len(before)} log_weights but {len(change)} values of log_likelihood")
+    if not math.isfinite(fields[3]):
         for name, values in (("log_weights", log_weights), ("log_likelihood", log_likelihood)):
-            if not (valid := np.less(values, np.inf)).all():
+            if not (valid := _as_vector(values, name) < np.inf).all():
                 raise ValueError(f"{name} holds NaN or +inf, at index {valid.argmin()}")
         raise ValueError("every particle's weight is zero, or log_weights + log_likelihood overflows")
-    return Weights(both[0], both[1], ess, log_evidence)
+    return Weights(*fields)
 
 
 def effective_sample_size(weights: ArrayLike) -> float:
@@ -88,19 +83,15 @@ def resample(
     """
     if method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {method!r}")
-    kernel = ext.smc
-    n = kernel.usable_length(weights)
-    if not 0 < n <= MAX_SMC_WEIGHTS:
-        weights = _as_vector(weights, "weights")
-        n = len(weights)
-    if size is None:
-        size = n
-    elif not 0 <= operator.index(size) <= MAX_SMC_WEIGHTS:
+    if size is not None and not 0 <= operator.index(size) <= MAX_SMC_WEIGHTS:
         raise ValueError(f"size must be from 0 to {MAX_SMC_WEIGHTS:,}, not {size}")
-    scheme, seed, indices = METHODS.index(method), _draw_seed(random_state), np.empty(size, INDEX)
-    scratch = np.empty(2 * n) if method in ("residual", "multinomial") else None
-    if not kernel.resample(weights, n, scheme, seed, indices, size, scratch):
-        kernel.resample(_rescale(weights), n, scheme, seed, indices, size, scratch)
+    draw, scheme, seed = ext.smc.resample, METHODS.index(method), _draw_seed(random_state)
+    indices = draw(weights, MAX_SMC_WEIGHTS, scheme, seed, size)
+    if indices is None:
+        indices = draw(_as_vector(weights, "weights"), MAX_SMC_WEIGHTS, scheme, seed, size)
+    if indices is None:
+        indices = draw(_rescale(weights), MAX_SMC_WEIGHTS, scheme, seed, size)
+    assert indices is not None
     return indices
 
 
@@ -108,7 +99,7 @@ def _as_vector(values: ArrayLike, name: str) -> np.ndarray:
     array = np.asarray(values)
     if array.ndim != 1 or not 0 < len(array) <= MAX_SMC_WEIGHTS:
         raise ValueError(f"{name} must have shape (n,) with n from 1 to {MAX_SMC_WEIGHTS:,}, not {array.shape}")
-    return as_real(array, name)
+    return as_real(array, name).view(np.float64)  # the kernel knows only this spelling of the native byte order
 
 
 def _rescale(values: ArrayLike) -> np.ndarray:

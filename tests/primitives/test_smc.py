@@ -147,3 +147,11 @@ def test_a_bad_value_is_named(place, value):
 def test_bad_input(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_a_spelt_out_byte_order_changes_nothing(order):
+    plain = np.arange(9.0)
+    spelt = plain.astype(plain.dtype.newbyteorder(order))
+    assert smc.reweight(spelt, spelt).ess == smc.reweight(plain, plain).ess
+    assert smc.resample(spelt, random_state=0).tolist() == smc.resample(plain, random_state=0).tolist()
