@@ -5,7 +5,13 @@ from fastrec.landmarks.patches import Pose
 def transform(patches: np.ndarray, taps: np.ndarray, softness: float, out: np.ndarray) -> None: ...
 def respond(patches: np.ndarray, taps: np.ndarray, softness: float, templates: np.ndarray, out: np.ndarray) -> None: ...
 def read(
-    parts: tuple, pose: Pose, centres: np.ndarray, taps: np.ndarray, softness: float, templates: np.ndarray, out: np.ndarray
+    parts: tuple,
+    pose: Pose,
+    centres: np.ndarray,
+    taps: np.ndarray,
+    softness: float,
+    templates: np.ndarray,
+    out: np.ndarray,
 ) -> None: ...
 def vote(
     parts: tuple,

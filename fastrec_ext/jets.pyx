@@ -29,7 +29,8 @@ cdef inline void respond_to(
 ) noexcept nogil:
     """`jets` is scratch, of `response_scratch` floats."""
     cdef Py_ssize_t side = window + SPAN, radius = taps.shape[1] - 1
-    filter_patch(patch, side + 2 * radius, &taps[0, 0, 0, 0], radius, softness, side, side, jets + JET * side * side, jets)
+    cdef float* rows = jets + JET * side * side
+    filter_patch(patch, side + 2 * radius, &taps[0, 0, 0, 0], radius, softness, side, side, rows, jets)
     correlate(jets, side, template, 1, window, window, out, window)
 
 

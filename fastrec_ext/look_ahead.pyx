@@ -87,14 +87,15 @@ cdef class Refinement:
         cdef Level* own
         cdef bytearray space = workspace(8 * k)
         cdef double* scratch = <double*>floats_of(space)
-        cdef double change, reach
+        cdef double change, variance, reach
         with nogil:
             for i in range(k):
                 own = levels + level * k + i
                 for cell in range(CELLS):
                     own.scores[cell] = (&scores[i, 0, 0])[cell] - neutral[i]
                 set_frame(own.frame, centres[i, 0], centres[i, 1], step)
-                reach = GRID_REACH * sqrt(max(self.upper[2 * i, 2 * i], self.upper[2 * i + 1, 2 * i + 1])) if level else 0
+                variance = max(self.upper[2 * i, 2 * i], self.upper[2 * i + 1, 2 * i + 1])
+                reach = GRID_REACH * sqrt(variance) if level else 0
                 set_frame(&self.frames[i, 0], centres[i, 0], centres[i, 1], max(2 * reach / SIDE, step))
                 self.merge(i, levels, gains, offsets[i])
             self.set_odds_of_hiding(gaps, neighbours, scratch)

@@ -57,4 +57,5 @@ def moments(
                         sums = f_set(0)
                         for x in range(0, n, 8):
                             sums = f_fma(f_load(weighted + x), f_load(own + b * n + x), sums)
-                        covariances[i, j, a, b] = covariances[i, j, b, a] = f_sum(sums) - means[i, j, a] * means[i, j, b]
+                        covariances[i, j, a, b] = f_sum(sums) - means[i, j, a] * means[i, j, b]
+                        covariances[i, j, b, a] = covariances[i, j, a, b]

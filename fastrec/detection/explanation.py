@@ -36,7 +36,8 @@ def voters_of(model: Model, pyramid: Pyramid, hypotheses: Hypotheses) -> list[tu
         tally = vote(pyramid, tile, geometry, codebook)
         for row in rows.tolist():
             support = np.empty(2 * reach[::-1], np.float32)
-            tally.trace(hypotheses.origins[row, 3], *(cells[row] - tile.voters[:2]), support)
+            across, down = cells[row] - tile.voters[:2]
+            tally.trace(hypotheses.origins[row, 3], across, down, support)
             y, x = np.nonzero(support)
             middles = np.column_stack([x, y]) - reach + cells[row] + 0.5
             boxes = np.hstack([middles - PATCH / 2, middles + PATCH / 2]) * tile.pitch

@@ -82,7 +82,7 @@ class Model:
         """The best object in the region. `known` is (k, 2) in the image, NaN where free."""
         random = np.random.default_rng(_seed_sequence(seed))
         margin = max(region.radii.tolist()) * self._reach
-        octaves = Octaves(pixels, region.bounds + [-margin, -margin, margin, margin])
+        octaves = Octaves(pixels, np.add(region.bounds, (-margin, -margin, margin, margin)))
         poses = self.search.find(octaves, region, N_POSES, n_jobs)
         poses += [(poses[0][0], guess) for guess in region.guesses]
         evidence, anchors = zip(*(self._scout(octaves, pose, known, random) for _, pose in poses), strict=True)
