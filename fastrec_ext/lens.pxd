@@ -5,6 +5,7 @@ from .simd cimport (
     f32x8, f_floor, f_fma, f_from_int, f_gather, f_max, f_min, f_set, f_store, f_sub, i32x8, i_add, i_from_float,
     i_lanes, i_mul, i_set,
 )
+from .warp cimport between
 
 
 ctypedef struct Lens:
@@ -23,10 +24,6 @@ cdef inline Lens lens_of(tuple parts):
         &plane[0, 0], plane.shape[1], plane.shape[0], shrink, origin_x, origin_y,
         xx * shrink, xy * shrink, yx * shrink, yy * shrink,
     )
-
-
-cdef inline f32x8 blend(f32x8 a, f32x8 b, f32x8 share) noexcept nogil:
-    return f_fma(f_sub(b, a), share, a)
 
 
 cdef inline void cut_patch(
@@ -55,8 +52,8 @@ cdef inline void cut_patch(
             top = f_min(f_floor(y), f_set(max(lens.height - 2, 0)))
             index = i_add(i_mul(i_from_float(top), i_set(lens.width)), i_from_float(left))
             x = f_sub(x, left)
-            f_store(out + j * columns + 8 * block, blend(
-                blend(f_gather(above, index), f_gather(above + right, index), x),
-                blend(f_gather(below, index), f_gather(below + right, index), x),
+            f_store(out + j * columns + 8 * block, between(
+                between(f_gather(above, index), f_gather(above + right, index), x),
+                between(f_gather(below, index), f_gather(below + right, index), x),
                 f_sub(y, top),
             ))

@@ -75,6 +75,7 @@ SIMD void running_maximum(int64_t *p, intptr_t n) {
 SIMD void prefetch(const void *p, intptr_t ahead) {
 #if defined(__GNUC__)
     __builtin_prefetch((const void *)((uintptr_t)p + (uintptr_t)ahead));
+    __asm__ volatile(""); /* or GCC deletes a function that does nothing else */
 #elif defined(__AVX2__)
     _mm_prefetch((const char *)((uintptr_t)p + (uintptr_t)ahead), _MM_HINT_T0);
 #endif

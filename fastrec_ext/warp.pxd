@@ -6,6 +6,13 @@ from .simd cimport (
     f32x8, f_floor, f_fma, f_from_int, f_less, f_load, f_max, f_min, f_permute, f_select, f_set,
     f_store, f_sub, i32x8, i_add, i_from_float, i_lanes, i_load, i_load_u16, i_set, i_store,
 )
+from .simd_double cimport prefetch
+
+
+cdef enum:
+    # A processor follows long rows by itself, and small planes are in its cache already.
+    SHORT_ROW = 512
+    CACHED_PIXELS = 1 << 20
 
 
 # The plane's memory must run on for 32 values past its last row, since rows are read in whole vectors.
@@ -48,6 +55,15 @@ cdef inline f32x8 pick(const float* sixteen, i32x8 index, i32x8 in_first_half) n
     return f_select(in_first_half, f_permute(f_load(sixteen), index), f_permute(f_load(sixteen + 8), index))
 
 
+cdef inline void fetch(Plane plane, int low, int high, float first, float last) noexcept nogil:
+    """Ask for the columns from `low` to `high` of some rows, so that their cache misses overlap."""
+    cdef Py_ssize_t x, y
+    if -SHORT_ROW < first <= last < first + SHORT_ROW < plane.height + 2 * SHORT_ROW:
+        for y in range(max(<Py_ssize_t>first, 0), min(<Py_ssize_t>last + 2, plane.height)):
+            for x in range(low, high + 32, 32):
+                prefetch(plane.values, 2 * (y * plane.width + x))
+
+
 cdef inline void warp_upright(
     Plane plane, Affine grid, int left, int top, int columns, int rows, float* scratch, float* out
 ) noexcept nogil:
@@ -72,6 +88,8 @@ cdef inline void warp_upright(
         f_store(offsets + i, f_sub(x, f_set(first)))
         firsts[i] = first
         low = min(low, first)
+    if <Py_ssize_t>plane.width * plane.height > CACHED_PIXELS and high - low < SHORT_ROW:
+        fetch(plane, low, high, grid.yy * top + grid.y0, grid.yy * (top + rows - 1) + grid.y0)
     for j in range(rows):
         if j % 8 == 0:
             f_store(ys, mirrored(f_fma(counting_from(top + j), f_set(grid.yy), f_set(grid.y0)), plane.height))
