@@ -98,7 +98,7 @@ def _grow_tree(
         feature_offsets(patches.grids.shape[-1])[features],
         random.integers(2**31, size=2**16),
         np.array([DEPTH, MIN_LEAF, TESTS_PER_NODE]),
-        np.zeros((6, PROBES_PER_NODE), np.int32),
+        np.zeros((5, PROBES_PER_NODE), np.int32),
         members,
         nodes,
     )

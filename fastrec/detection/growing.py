@@ -15,6 +15,7 @@ from fastrec.core.jit import jit
 THRESHOLDS_PER_TEST = 3
 # Offsets are in quarter cells, so a wrong class weighs as much as an offset that is eight cells off.
 CLASS_TARGET = 16
+LANES = 8
 
 
 @jit
@@ -31,11 +32,11 @@ def grow(
     """Split members[0], indices of patches in random order, until no node can be split; return the number of nodes.
 
     A row of `patches` begins (start, class or -1, x offset, y offset); its feature f is data[start + features[f]].
-    `draws` is a power of two of random non-negative integers. `probes`, (6, n), and members[1] are working space.
+    `draws` is a power of two of random non-negative integers. `probes`, (5, n < 1024), and members[1] are scratch.
     A row of `nodes` becomes (first member, end of members, depth, left child or 0, feature, threshold, next to do).
     """
     max_depth, min_leaf, n_tests, wrap = settings[0], settings[1], settings[2], len(draws) - 1
-    starts, counted, us, vs, signs, values = probes[0], probes[1], probes[2], probes[3], probes[4], probes[5]
+    starts, tallies, us, vs, values = probes[0], probes[1], probes[2], probes[3], probes[4]
     nodes[0, 1], nodes[0, 6] = members.shape[1], -1
     n_nodes, upcoming, draw = 1, 0, 0
     while upcoming >= 0:  # depth first, so that a small node's patches stay in the cache
@@ -56,12 +57,16 @@ def grow(
         for m in range(n):
             i = members[0, first + m]
             on = patches[i, 1] >= 0
-            starts[m], counted[m] = patches[i, 0], on or not by_offset
+            starts[m], counted = patches[i, 0], on or not by_offset
             us[m], vs[m] = patches[i, 2] if by_offset else on * CLASS_TARGET, patches[i, 3] * by_offset
-            signs[m] = on * CLASS_TARGET * ((draws[(draw + 1 + patches[i, 1]) & wrap] & 2) - 1)
-            total, total_u, total_v = total + counted[m], total_u + us[m], total_v + vs[m]
-            total_sign += signs[m]
+            side = on * ((draws[(draw + 1 + patches[i, 1]) & wrap] & 2) - 1)
+            tallies[m] = 1 + (counted << 10) + (side << 20)  # three small sums, made as one
+            total, total_u, total_v = total + counted, total_u + us[m], total_v + vs[m]
+            total_sign += side * CLASS_TARGET
         least = max(min_leaf * n // (end - first), 2)
+        whole = min((n + LANES - 1) // LANES * LANES, len(starts))
+        for m in range(n, whole):
+            values[m] = 256  # these never go left, and spare the vector loop a remainder
         best, best_feature, best_threshold = -1.0, -1, 0
         for _ in range(n_tests):
             draw += 1
@@ -72,12 +77,12 @@ def grow(
             for _ in range(THRESHOLDS_PER_TEST):
                 draw += 1
                 threshold = values[draws[draw & wrap] * n >> 31]
-                size = count = u = v = sign = np.int32(0)
-                for m in range(n):
+                packed = u = v = np.int32(0)
+                for m in range(whole):
                     left = np.int32(-(values[m] <= threshold))
-                    size, count = np.int32(size - left), np.int32(count + (counted[m] & left))
+                    packed = np.int32(packed + (tallies[m] & left))
                     u, v = np.int32(u + (us[m] & left)), np.int32(v + (vs[m] & left))
-                    sign = np.int32(sign + (signs[m] & left))
+                size, count, sign = packed & 1023, packed >> 10 & 1023, (packed >> 20) * CLASS_TARGET
                 if least <= size <= n - least:
                     u2, v2, sign2 = total_u - u, total_v - v, total_sign - sign
                     purity = (u * u + v * v + sign * sign) / (count + 1e-9)
