@@ -1,6 +1,6 @@
 """One small pool of threads over kernels that release the GIL.
 
-Callers cut work into chunks that do not depend on the number of threads and merge the results in order,
+Callers cut work into chunks whose results do not depend on the number of threads, and merge them in order,
 so `n_jobs` never changes an answer. Short chunks also let Ctrl-C through.
 """
 

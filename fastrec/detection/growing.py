@@ -15,6 +15,7 @@ from fastrec.core.jit import jit
 THRESHOLDS_PER_TEST = 3
 # Offsets are in quarter cells, so a wrong class weighs as much as an offset that is eight cells off.
 CLASS_TARGET = 16
+# Sums run over a multiple of this many patches, so that the vector loop has no remainder.
 LANES = 8
 
 
@@ -66,7 +67,7 @@ def grow(
         least = max(min_leaf * n // (end - first), 2)
         whole = min((n + LANES - 1) // LANES * LANES, len(starts))
         for m in range(n, whole):
-            values[m] = 256  # these never go left, and spare the vector loop a remainder
+            values[m] = 256  # padding, which never goes left
         best, best_feature, best_threshold = -1.0, -1, 0
         for _ in range(n_tests):
             draw += 1

@@ -134,7 +134,6 @@ def second_look(
     n_jobs: int | None = 1,
 ) -> Hypotheses:
     """The hypotheses with their `looks` filled in and their boxes corrected."""
-    facings = np.where(hypotheses.backwards, -1.0, 1.0)
 
     def look(classes: np.ndarray, facings: np.ndarray, step: float, boxes: np.ndarray) -> np.ndarray:
         def batch(rows: slice) -> np.ndarray:
@@ -142,7 +141,7 @@ def second_look(
 
         return np.concatenate([np.empty(0), *parallel_map(batch, chunks(len(boxes), BATCH), n_jobs)])
 
-    boxes = hypotheses.boxes.copy()
+    boxes, facings = hypotheses.boxes.copy(), np.where(hypotheses.backwards, -1.0, 1.0)
     looks = look(hypotheses.classes, facings, FIRST_STEP, boxes)
     again = looks > PROMISING
     moved = boxes[again]

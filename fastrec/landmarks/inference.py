@@ -125,10 +125,8 @@ class Model:
     ) -> tuple[Likelihoods, np.ndarray]:
         """Add level after level, each read where the coarser ones put the landmarks."""
         k = len(points)
-        likelihoods, odds = (
-            Likelihoods(np.empty((k, WINDOW, WINDOW), np.float32), np.empty((k, 3)), np.ones(k)),
-            np.ones(k),
-        )
+        likelihoods = Likelihoods(np.empty((k, WINDOW, WINDOW), np.float32), np.empty((k, 3)), np.ones(k))
+        odds = np.ones(k)
         refinement = ext.look_ahead.Refinement(belief, likelihoods, self._sweeps, odds)
         for level, stage in enumerate(self.stages):
             step = level_step(level)
