@@ -113,7 +113,7 @@ def _as_complex(shapes: Any) -> np.ndarray:
 
 
 def _as_real(points: np.ndarray) -> np.ndarray:
-    return np.stack([points.real, points.imag], axis=-1)
+    return points[..., None].view(float)
 
 
 def _fit(points: np.ndarray, reference: np.ndarray, reflection: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -12,7 +12,8 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils._param_validation import Interval
 
-from fastrec.core.images import LUMA, to_grey
+import fastrec_ext as ext
+from fastrec.core.images import LUMA
 from fastrec.features.crops import CropTransformer, grid_centres, resize
 from fastrec.features.gabor import GaborBank
 from fastrec.features.pyramid import OPPONENTS
@@ -23,6 +24,7 @@ COUNTS = [Interval(Integral, 1, 16, closed="both")]
 # Added before a logarithm, as a share of the crop's contrast or brightness: anything less is noise.
 FAINT = 0.003
 COLOUR_SIDE = 48
+COLOUR_AXES = np.vstack([LUMA, OPPONENTS])
 
 
 class GaborEnergy(CropTransformer):
@@ -137,10 +139,8 @@ class ColourMoments(CropTransformer):
         self.n_rings = n_rings
 
     def describe(self, pixels: np.ndarray) -> np.ndarray:
-        bands = np.array(
-            [resize(band, COLOUR_SIDE, COLOUR_SIDE).ravel() for band in np.atleast_3d(pixels).transpose(2, 0, 1)]
-        )
-        channels = np.vstack([LUMA, OPPONENTS]) @ np.broadcast_to(bands, (3, COLOUR_SIDE**2))
+        bands = resize(pixels, COLOUR_SIDE, COLOUR_SIDE).reshape(COLOUR_SIDE**2, -1).T
+        channels = COLOUR_AXES @ np.broadcast_to(bands, (3, COLOUR_SIDE**2))
         channels /= max(np.abs(channels[0]).mean(), 1e-30)
         rings = _rings(COLOUR_SIDE, self.n_rings).astype(float)
         means = channels @ rings
@@ -154,9 +154,9 @@ class ColourMoments(CropTransformer):
 
 def standard_grey(pixels: np.ndarray, size: int) -> np.ndarray:
     """(size, size) brightness with mean 0 and standard deviation 1, or zeros if all that varies is rounding."""
-    grey = resize(to_grey(pixels), size, size).astype(float)
-    spread = grey.std()
-    return ((grey - grey.mean()) / (spread if spread > 1e-6 * np.abs(grey).max() else np.inf)).astype(np.float32)
+    grey = resize(pixels, size, size, colour=False).reshape(size, size)
+    ext.crops.standardise(grey.ravel(), 1e-6)
+    return grey
 
 
 @lru_cache(maxsize=16)

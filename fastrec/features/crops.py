@@ -1,15 +1,16 @@
 """Cutting objects out of images, and the base of the transformers that describe them."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
+import fastrec_ext as ext
 from fastrec.core.annotations import as_boxes
-from fastrec.core.images import ImageLike, as_image_list, as_pixels, image_name, to_grey
+from fastrec.core.images import LUMA, ImageLike, as_image_list, as_pixels, image_name
 
 
 def crop_boxes(image: ImageLike, boxes: Any, margin: float = 0) -> list[np.ndarray]:
@@ -25,53 +26,45 @@ def crop_boxes(image: ImageLike, boxes: Any, margin: float = 0) -> list[np.ndarr
 
 
 def resample(
-    pixels: np.ndarray, centre: np.ndarray, axes: np.ndarray, side: int, bends: Any = 0, colour: bool = True
+    pixels: np.ndarray,
+    centre: np.ndarray,
+    axes: np.ndarray,
+    side: int,
+    bends: np.ndarray | None = None,
+    colour: bool = True,
 ) -> np.ndarray:
     """A float32 patch, `side` pixels square, of the parallelogram centre + axes @ (u, v), with |u|, |v| <= 1 / 2.
 
     `centre` is on pixel edges, as boxes are. `bends`, (2, side, side), moves each sample in the image's x and y.
     Beyond the image its edge repeats. Without `colour` the patch is grey, which is faster.
     """
-    reach = np.abs(axes).sum(axis=1) / 2 + 1 + np.abs(bends).max()
-    size = np.array(pixels.shape[1::-1])
-    start = np.clip(np.floor(centre - reach), 0, size - 1).astype(int)
-    stop = np.clip(np.ceil(centre + reach), start + 1, size).astype(int)
-    # Averaging first, along each axis of the image, keeps fine detail from aliasing.
-    shrunk = np.clip(np.round((stop - start) * side / np.maximum(np.linalg.norm(axes, axis=1), side)), 1, None)
-    window = pixels[start[1] : stop[1], start[0] : stop[0]]
-    planes = np.atleast_3d(window if colour else to_grey(window))
-    small = np.array([resize(planes[:, :, band], *shrunk.astype(int)) for band in range(planes.shape[2])])
-    steps = (np.arange(side) + 0.5) / side - 0.5
-    places = (centre - start)[:, None, None] + axes[:, :1, None] * steps + axes[:, 1:, None] * steps[:, None] + bends
-    x, y = places * (shrunk / (stop - start))[:, None, None] - 0.5
-    patch = np.moveaxis(_interpolate(small, x, y), 0, 2)
-    return patch if len(small) == 3 else patch[:, :, 0]
+    margin = 1 if bends is None else 1 + float(np.abs(bends).max())
+    spans, counts, maps = [], [], []
+    for middle, (along_u, along_v), length in zip(centre.tolist(), axes.tolist(), pixels.shape[1::-1], strict=True):
+        reach = (abs(along_u) + abs(along_v)) / 2 + margin
+        start = min(max(math.floor(middle - reach), 0), length - 1)
+        stop = min(max(math.ceil(middle + reach), start + 1), length)
+        # Averaging first, along each axis of the image, keeps fine detail from aliasing.
+        counts.append(max(round((stop - start) * side / max(math.hypot(along_u, along_v), side)), 1))
+        spans.append(slice(start, stop))
+        maps.append((middle - start, along_u, along_v, counts[-1] / (stop - start)))
+    small = resize(pixels[spans[1], spans[0]], counts[0], counts[1], colour)
+    patch = np.empty((side, side, small.shape[2]), np.float32)
+    ext.crops.sample(small, maps[0], maps[1], bends, patch)
+    return patch if patch.shape[2] == 3 else patch[:, :, 0]
 
 
-def resize(plane: np.ndarray, width: int, height: int) -> np.ndarray:
-    """One band at a new size, as float32."""
-    if plane.shape == (height, width):
-        return plane.astype(np.float32)
-    picture = Image.fromarray(np.ascontiguousarray(plane, np.float32))
-    return np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3))
+def resize(pixels: np.ndarray, width: int, height: int, colour: bool = True) -> np.ndarray:
+    """(height, width, 1 or 3) float32, from what `as_pixels` returned. Without `colour` it is grey."""
+    bands = 3 if pixels.ndim == 3 else 1
+    out = np.empty((height, width, bands if colour else 1), np.float32)
+    ext.crops.resize(np.ascontiguousarray(pixels).reshape(len(pixels), -1), bands, LUMA, out)
+    return out
 
 
 def grid_centres(side: int) -> np.ndarray:
     """(side * side, 2) the (x, y) of each cell's centre, row by row, in a grid over the unit square."""
     return (np.indices((side, side))[::-1].reshape(2, -1).T + 0.5) / side
-
-
-def _interpolate(planes: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    _, height, width = planes.shape
-    x, y = np.clip(x, 0, width - 1, dtype=np.float32), np.clip(y, 0, height - 1, dtype=np.float32)
-    left, top, flat = np.floor(x), np.floor(y), planes.reshape(len(planes), -1)
-    across, down = x - left, y - top
-    first = top.astype(int) * width + left.astype(int)
-    rows = []
-    for row in (first, first + width * (down > 0)):
-        near = flat.take(row, axis=1)
-        rows.append(near + across * (flat.take(row + (across > 0), axis=1) - near))
-    return rows[0] + down * (rows[1] - rows[0])
 
 
 class CropTransformer(TransformerMixin, BaseEstimator):

@@ -153,7 +153,8 @@ def gabor(
     grey = to_grey(as_pixels(image))
     given = image.dtype if isinstance(image, np.ndarray) else grey.dtype
     if given == np.float64 and np.ndim(image) == 2:  # type: ignore[arg-type]
-        grey = np.asarray(image)  # rounded only once its level is off, so faint detail on a high level survives
+        # Rounded only once its level is off, so that faint detail on a high level survives.
+        grey = np.require(np.asarray(image), None, "A")
     mode = MODE_SYNONYMS.get(mode, mode)
     if mode not in BORDER_MODES:
         raise ValueError(f"mode must be one of {', '.join(BORDER_MODES)}, not {mode!r}")

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -75,25 +76,17 @@ def border_indices(positions: np.ndarray, n: int, mode: str) -> np.ndarray:
 
 
 def cut_out(grey: np.ndarray, top: int, left: int, level: float, mode: str, fill: float, out: np.ndarray) -> None:
-    """Fill `out` with the pixels from (left, top) on, less `level`. It overlaps the image, and may reach beyond it."""
-    height, width = grey.shape
-    rows, columns = top + np.arange(out.shape[0]), left + np.arange(out.shape[1])
-    down, across = border_indices(rows, height, mode), border_indices(columns, width, mode)
-    shift = np.result_type(grey, np.float32).type(level)
-    first, stop = max(-left, 0), min(width - left, len(columns))
-    upper, lower = max(-top, 0), min(height - top, len(rows))
-    inside = grey[:, left + first : left + stop]
-    np.subtract(inside[top + upper : top + lower], shift, out=out[upper:lower, first:stop], casting="same_kind")
-    for beyond in (slice(0, upper), slice(lower, None)):
-        out[beyond, first:stop] = fill - level if mode == "constant" else inside[down[beyond]] - shift
-    for beyond in (slice(0, first), slice(stop, None)):
-        sources = across[beyond] - left
-        if mode == "constant":
-            out[:, beyond] = fill - level
-        elif ((sources >= first) & (sources < stop)).all():
-            out[:, beyond] = out[:, sources]
-        else:
-            out[:, beyond] = grey[down[:, None], across[beyond]] - shift
+    """Fill `out` with the pixels from (left, top) on, less `level`. It may reach beyond the image."""
+    down, across = (_sources(*axis, mode) for axis in zip((top, left), out.shape, grey.shape, strict=True))
+    ext.borders.cut_out(grey, left, down, across, level, fill - level, out)
+
+
+@lru_cache(maxsize=64)
+def _sources(first: int, count: int, n: int, mode: str) -> np.ndarray:
+    """`border_indices` of a run of positions, with -1 for the constant beyond the image."""
+    positions = first + np.arange(count, dtype=np.int64)
+    indices = border_indices(positions, n, mode)
+    return np.where(indices == positions, indices, -1) if mode == "constant" else indices
 
 
 def tiles(height: int, width: int) -> list[tuple[slice, slice]]:

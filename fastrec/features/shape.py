@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from fastrec.features.alignment import align, procrustes
+from fastrec.features.alignment import Alignment, align, procrustes
 
 
 class ProcrustesShape(TransformerMixin, BaseEstimator):
@@ -27,7 +27,10 @@ class ProcrustesShape(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        alignment = align(_as_shapes(X), self.mean_, self.reflection)
+        return self.describe(align(_as_shapes(X), self.mean_, self.reflection))
+
+    def describe(self, alignment: Alignment) -> np.ndarray:
+        """`transform`, of shapes that are already aligned to `mean_`."""
         coordinates = alignment.aligned.reshape(len(alignment.aligned), -1)
         if not self.size:
             return coordinates

@@ -79,10 +79,10 @@ class ShapeFrame:
         """The wanted views of an object whose (k, 2) landmarks are placed."""
         if not wanted or not np.ptp(points, axis=0).max() > 1e-3:
             return {}
-        coordinates = self._shape.transform(points[None])[0]
+        pose = align(points[None], self._shape.mean_, self._shape.reflection)
+        coordinates = self._shape.describe(pose)[0]
         views = {"shape": coordinates[:-1], "centroid size": coordinates[-1:]}
         if set(wanted).difference(views):
-            pose = align(points[None], self._shape.mean_, self._shape.reflection)
             matrix, centre = pose.matrices[0], pose.matrices[0] @ self._middle + pose.offsets[0] + 0.5
             bends = (matrix @ (pose.aligned[0] - pose.mean).T @ self._spread).reshape(2, ALIGNED_SIDE, ALIGNED_SIDE)
             grey = resample(pixels, centre, matrix * self._extent, ALIGNED_SIDE, bends, colour=False)

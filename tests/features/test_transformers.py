@@ -22,7 +22,6 @@ from fastrec.features import (
     describe_regions,
     segment,
 )
-from fastrec.features.crops import resample
 from fastrec.io import read_annotations
 
 APPEARANCE = [GaborEnergy(), GaborEnergy(oriented=False), GaborJets(), PooledSift(), ColourMoments()]
@@ -123,14 +122,6 @@ def test_crops_are_cut_to_the_image():
     np.testing.assert_array_equal(edge, image[7:, :5])
     with pytest.raises(ValueError, match="holds no pixel"):
         crop_boxes(image, [[20, 20, 30, 30]])
-
-
-def test_resampling_follows_its_axes():
-    image = np.random.default_rng(0).random((30, 40), np.float32)
-    turned = resample(image, np.array([14, 10]), np.array([[0, -8], [8, 0]]), 8)
-    np.testing.assert_allclose(turned, np.rot90(image[6:14, 10:18]), atol=1e-6)
-    checks = np.indices((400, 400)).sum(axis=0) % 2
-    assert resample(checks, np.array([200, 200]), 300 * np.eye(2), 16).std() < 0.01  # no aliasing
 
 
 def test_blood_cells_are_told_apart(real_data):

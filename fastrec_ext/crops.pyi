@@ -1,0 +1,9 @@
+from collections.abc import Sequence
+
+from numpy import ndarray
+
+def resize(rows: ndarray, bands: int, luma: ndarray, out: ndarray) -> None: ...
+def sample(
+    picture: ndarray, across: Sequence[float], down: Sequence[float], bends: ndarray | None, out: ndarray
+) -> None: ...
+def standardise(values: ndarray, noise: float) -> None: ...
