@@ -1,14 +1,16 @@
 """Summing weighted votes into a grid.
 
-The work is bound by memory: votes stream in while cells are hit at random. So a block's cells are first worked out
-with vector code, which leaves a loop so short that many of its cache misses overlap, and that loop fetches the votes
-that come next.
+The work is bound by memory: votes stream in while cells are hit at random. Short steps keep both kinds of cache miss
+under way at all times: the cells of eight votes are worked out and fetched while the eight before them are added.
 """
 
 from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t
 
-from fastrec_ext.simd_double cimport d_fma, d_load, d_set, d_store_int, d_sum, d_within_or, f64x4, prefetch
+from fastrec_ext.simd cimport i32x8, i_add, i_mul, i_or, i_select_negative, i_set, i_store, i_sub
+from fastrec_ext.simd_double cimport (
+    d_add, d_fma, d_make, d_mul, d_set, d_sum, f64x4, i_from_doubles, prefetch, prefetch_far,
+)
 
 ctypedef fused number:
     double
@@ -16,105 +18,113 @@ ctypedef fused number:
     int64_t
     int32_t
 
+ctypedef fused weight_t:
+    double
+    float
+    int64_t
+    int32_t
+
 cdef enum:
-    BLOCK = 128  # votes
+    STEP = 8  # votes
     AHEAD = 512  # votes
     MAX_AXES = 32
 
 
-ctypedef struct Source:
-    # Values of any supported type and strides, read a block at a time.
-    const char* data
-    Py_ssize_t row_stride, axis_stride, d
-    char kind  # 0 to 3, in the order of `number`
+ctypedef struct Work:
+    Py_ssize_t n, d
+    Py_ssize_t row_stride, axis_stride, weight_stride  # in values
+    const int32_t* shape
+    int32_t outside
+    double* grid
+
+# The commonest layouts of votes get a build of their own, whose strides are constants.
+ctypedef struct Pairs:
+    char unused
+
+ctypedef struct Columns:
+    char unused
+
+ctypedef fused layout:
+    Pairs
+    Columns
+    Work
 
 
-cdef inline void widen(const number* data, const Source* source, Py_ssize_t n, double* out) noexcept nogil:
-    cdef Py_ssize_t rows = source.row_stride // <Py_ssize_t>sizeof(number), d = source.d, i, j
-    cdef Py_ssize_t axes = source.axis_stride // <Py_ssize_t>sizeof(number)
-    if rows == d and axes == 1:
-        for i in range(n * d):
-            out[i] = <double>data[i]
-        return
-    for j in range(d):
-        for i in range(n):
-            out[i * d + j] = <double>data[i * rows + j * axes]
+cdef inline f64x4 four(const number* values, Py_ssize_t stride) noexcept nogil:
+    return d_make(<double>values[0], <double>values[stride], <double>values[2 * stride], <double>values[3 * stride])
 
 
-cdef inline const double* read_block(const Source* source, Py_ssize_t first, Py_ssize_t n, double* room) noexcept nogil:
-    """A whole block of C-ordered doubles: in place if they are stored so, and otherwise in `room`, padded with -1."""
-    cdef const char* data = source.data + first * source.row_stride
-    cdef Py_ssize_t i
-    if source.kind == 0:
-        if n == BLOCK and source.row_stride == 8 * source.d and source.axis_stride == 8:
-            return <const double*>data
-        widen(<const double*>data, source, n, room)
-    elif source.kind == 1:
-        widen(<const float*>data, source, n, room)
-    elif source.kind == 2:
-        widen(<const int64_t*>data, source, n, room)
-    else:
-        widen(<const int32_t*>data, source, n, room)
-    for i in range(n * source.d, BLOCK * source.d):
-        room[i] = -1
-    return room
+cdef inline f64x4 times_zero(const number* values, Py_ssize_t stride) noexcept nogil:
+    """Zeros if eight values are finite, and otherwise some NaN."""
+    return d_fma(four(values, stride), d_set(0), d_mul(four(values + 4 * stride, stride), d_set(0)))
 
 
-cdef inline void find_cells(
-    const int32_t* places, const int32_t* shape, Py_ssize_t d, int32_t outside, int32_t* cells
-) noexcept nogil:
-    """The flat index of each vote's d `places`, or `outside` if one of them is negative."""
-    cdef Py_ssize_t i, j
-    cdef uint32_t cell  # it may wrap round for a vote outside
-    cdef int32_t signs
-    for i in range(BLOCK):
-        cell, signs = places[i * d], places[i * d]
-        for j in range(1, d):
-            cell = cell * shape[j] + places[i * d + j]
-            signs |= places[i * d + j]
-        cells[i] = outside if signs < 0 else <int32_t>cell
-
-
-cdef bint add_votes(
-    const Source* coordinates, const Source* weights, Py_ssize_t n, const int32_t* shape, double* grid, int32_t outside
-) noexcept nogil:
-    cdef Py_ssize_t d = coordinates.d, block, first, i, j
-    cdef double[BLOCK * MAX_AXES] room
-    cdef double[BLOCK * MAX_AXES] limits
-    cdef int32_t[BLOCK * MAX_AXES] places
-    cdef double[BLOCK] weight_room
-    cdef int32_t[BLOCK] cells
-    cdef const double* values
-    cdef const char* row
-    cdef f64x4 zeros = d_set(0)  # until a weight is not finite, when 0 * weight is NaN
-    cdef Py_ssize_t row_stride = coordinates.row_stride, weight_stride = weights.row_stride
-    cdef Py_ssize_t last_axis = (d - 1) * coordinates.axis_stride
-    for i in range(BLOCK * d):
-        limits[i] = shape[i % d]
-    for block in range((n + BLOCK - 1) // BLOCK):
-        first = block * BLOCK
-        values = read_block(coordinates, first, min(n - first, <Py_ssize_t>BLOCK), room)
-        for i in range(0, BLOCK * d, 4):
-            d_store_int(places + i, d_within_or(d_load(values + i), d_load(limits + i), d_set(-1)))
-        # With a constant number of axes, the compiler unrolls and vectorises.
-        if d == 1:
-            find_cells(places, shape, 1, outside, cells)
-        elif d == 2:
-            find_cells(places, shape, 2, outside, cells)
-        elif d == 3:
-            find_cells(places, shape, 3, outside, cells)
-        else:
-            find_cells(places, shape, d, outside, cells)
-        values = read_block(weights, first, min(n - first, <Py_ssize_t>BLOCK), weight_room)
-        row = coordinates.data + first * row_stride
-        for i in range(0, BLOCK, 4):
-            prefetch(row, (i + AHEAD) * row_stride)
-            prefetch(row, (i + AHEAD + 2) * row_stride + last_axis)
-            prefetch(weights.data, (first + i + AHEAD) * weight_stride)
-            for j in range(i, i + 4):
-                grid[cells[j]] += values[j]
-            zeros = d_fma(d_load(values + i), d_set(0), zeros)
+cdef bint add_steps(const number* votes, const weight_t* weights, const Work work, layout* _) noexcept nogil:
+    """Add the votes that make whole steps."""
+    cdef Py_ssize_t n_steps = work.n // STEP, step, i, j
+    cdef Py_ssize_t d = work.d, stride = work.row_stride, axis_stride = work.axis_stride, spacing = work.weight_stride
+    cdef const number* axis
+    cdef int32_t[2][STEP] cells
+    cdef i32x8 flat, signs, places
+    cdef f64x4 zeros = d_set(0)
+    if layout is Pairs:
+        d, stride, axis_stride = 2, 2, 1
+    elif layout is Columns:
+        stride = 1
+    i_store(cells[1], i_set(0))
+    for step in range(n_steps + 1):
+        if step < n_steps:
+            flat = signs = i_set(0)
+            for j in range(d):
+                axis = votes + j * axis_stride
+                # Where a vote's coordinates lie side by side, each axis fetches another part of the step.
+                prefetch_far(axis, (AHEAD + j * STEP // 2) * stride * <Py_ssize_t>sizeof(number))
+                places = i_from_doubles(four(axis, stride), four(axis + 4 * stride, stride))
+                signs = i_or(signs, i_or(places, i_sub(i_set(work.shape[j] - 1), places)))
+                flat = i_add(i_mul(flat, i_set(work.shape[j])), places)
+            i_store(cells[step & 1], i_select_negative(signs, i_set(work.outside), flat))
+            votes += STEP * stride
+        if step:
+            prefetch_far(weights, AHEAD * spacing * <Py_ssize_t>sizeof(weight_t))
+            if spacing == 1:
+                zeros = d_add(zeros, times_zero(weights, 1))
+            elif spacing or step == 1:
+                zeros = d_add(zeros, times_zero(weights, spacing))
+            for i in range(STEP):
+                prefetch(work.grid + cells[step & 1][i], 0)
+                work.grid[cells[~step & 1][i]] += <double>weights[i * spacing]
+            weights += STEP * spacing
     return d_sum(zeros) == 0
+
+
+cdef bint add_votes(const number* coordinates, const weight_t* weights, const Work* work) noexcept nogil:
+    cdef double[MAX_AXES][STEP] rest
+    cdef double[STEP] rest_weights
+    cdef Py_ssize_t first = work.n - work.n % STEP, i, j
+    cdef bint finite
+    if work.d == 2 and work.row_stride == 2 and work.axis_stride == 1:
+        finite = add_steps(coordinates, weights, work[0], <Pairs*>NULL)
+    elif work.row_stride == 1:
+        finite = add_steps(coordinates, weights, work[0], <Columns*>NULL)
+    else:
+        finite = add_steps(coordinates, weights, work[0], <Work*>NULL)
+    # The last few are made up to a step with votes outside the grid.
+    for i in range(first, first + STEP):
+        rest_weights[i - first] = <double>weights[i * work.weight_stride] if i < work.n else 0
+        for j in range(work.d):
+            rest[j][i - first] = <double>coordinates[i * work.row_stride + j * work.axis_stride] if i < work.n else -1
+    cdef Work last = Work(STEP, work.d, 1, STEP, 1, work.shape, work.outside, work.grid)
+    return finite and add_steps(&rest[0][0], &rest_weights[0], last, <Work*>NULL)
+
+
+cdef bint add_weights(const number* coordinates, const void* weights, int kind, const Work* work) noexcept nogil:
+    if kind == 0:
+        return add_votes(coordinates, <const double*>weights, work)
+    if kind == 1:
+        return add_votes(coordinates, <const float*>weights, work)
+    if kind == 2:
+        return add_votes(coordinates, <const int64_t*>weights, work)
+    return add_votes(coordinates, <const int32_t*>weights, work)
 
 
 def accumulate(coordinates, int coordinate_kind, weights, int weight_kind, shape, double[::1] grid):
@@ -122,20 +132,28 @@ def accumulate(coordinates, int coordinate_kind, weights, int weight_kind, shape
 
     A kind is 0 to 3 for float64, float32, int64 or int32. Returns whether every weight is finite.
     """
-    cdef int32_t[MAX_AXES] sides
     cdef Py_buffer points, values
-    cdef Source first, second
+    cdef int32_t[MAX_AXES] sides
+    cdef Work work
     cdef Py_ssize_t j
     cdef bint finite
     for j, side in enumerate(shape):
         sides[j] = side
+    work.shape, work.grid, work.outside = sides, &grid[0], grid.shape[0] - 1
     PyObject_GetBuffer(coordinates, &points, PyBUF_STRIDES)
     try:
         PyObject_GetBuffer(weights, &values, PyBUF_STRIDES)
-        first = Source(<char*>points.buf, points.strides[0], points.strides[1], points.shape[1], coordinate_kind)
-        second = Source(<char*>values.buf, values.strides[0], values.itemsize, 1, weight_kind)
+        work.n, work.d, work.weight_stride = points.shape[0], points.shape[1], values.strides[0] // values.itemsize
+        work.row_stride, work.axis_stride = points.strides[0] // points.itemsize, points.strides[1] // points.itemsize
         with nogil:
-            finite = add_votes(&first, &second, points.shape[0], sides, &grid[0], grid.shape[0] - 1)
+            if coordinate_kind == 0:
+                finite = add_weights(<const double*>points.buf, values.buf, weight_kind, &work)
+            elif coordinate_kind == 1:
+                finite = add_weights(<const float*>points.buf, values.buf, weight_kind, &work)
+            elif coordinate_kind == 2:
+                finite = add_weights(<const int64_t*>points.buf, values.buf, weight_kind, &work)
+            else:
+                finite = add_weights(<const int32_t*>points.buf, values.buf, weight_kind, &work)
         PyBuffer_Release(&values)
     finally:
         PyBuffer_Release(&points)

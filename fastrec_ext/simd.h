@@ -62,6 +62,9 @@ SIMD i32x8 i_min(i32x8 a, i32x8 b) I32(_mm256_min_epi32(a, b), A < B ? A : B)
 SIMD i32x8 i_max(i32x8 a, i32x8 b) I32(_mm256_max_epi32(a, b), A > B ? A : B)
 SIMD i32x8 i_and(i32x8 a, i32x8 b) I32(_mm256_and_si256(a, b), A & B)
 SIMD i32x8 i_or(i32x8 a, i32x8 b) I32(_mm256_or_si256(a, b), A | B)
+/* a where c is negative, and otherwise b. */
+SIMD i32x8 i_select_negative(i32x8 c, i32x8 a, i32x8 b)
+    I32(_mm256_blendv_epi8(b, a, _mm256_srai_epi32(c, 31)), C < 0 ? A : B)
 SIMD i32x8 i_shift_left(i32x8 a, int n) I32(_mm256_slli_epi32(a, n), (int32_t)((uint32_t)A << n))
 /* Towards zero. The caller keeps the lanes within the range of int32. */
 SIMD i32x8 i_from_float(f32x8 a) I32(_mm256_cvttps_epi32(a), (int32_t)A)

@@ -40,6 +40,7 @@ cdef extern from "simd.h" nogil:
     i32x8 i_max(i32x8 a, i32x8 b)
     i32x8 i_and(i32x8 a, i32x8 b)
     i32x8 i_or(i32x8 a, i32x8 b)
+    i32x8 i_select_negative(i32x8 c, i32x8 a, i32x8 b)
     i32x8 i_shift_left(i32x8 a, int n)
     i32x8 i_from_float(f32x8 a)
     void f_store(float* p, f32x8 a)

@@ -26,15 +26,14 @@ SIMD f64x4 d_max(f64x4 a, f64x4 b) F64(_mm256_max_pd(a, b), A > B ? A : B)
 /* c, but zero where a > b. */
 SIMD f64x4 d_unless_above(f64x4 a, f64x4 b, f64x4 c)
     F64(_mm256_andnot_pd(_mm256_cmp_pd(a, b, _CMP_GT_OQ), c), A > B ? 0 : C)
-/* a where 0 <= a < b, and otherwise (for NaN too) c. */
-SIMD f64x4 d_within_or(f64x4 a, f64x4 b, f64x4 c)
-    F64(_mm256_blendv_pd(c, a, _mm256_and_pd(_mm256_cmp_pd(a, d_set(0), _CMP_GE_OQ), _mm256_cmp_pd(a, b, _CMP_LT_OQ))),
-        (A >= 0) & (A < B) ? A : C)
 
 #ifdef __AVX2__
 SIMD void d_store(double *p, f64x4 a) { _mm256_storeu_pd(p, a); }
-/* Towards zero. The caller keeps the lanes within the range of int32. */
-SIMD void d_store_int(int32_t *p, f64x4 a) { _mm_storeu_si128((__m128i *)p, _mm256_cvttpd_epi32(a)); }
+SIMD f64x4 d_make(double a, double b, double c, double d) { return _mm256_setr_pd(a, b, c, d); }
+/* The floors of a and then b. A lane outside 0..2**31, or NaN, gives a negative number. */
+SIMD i32x8 i_from_doubles(f64x4 a, f64x4 b) {
+    return _mm256_setr_m128i(_mm256_cvttpd_epi32(_mm256_floor_pd(a)), _mm256_cvttpd_epi32(_mm256_floor_pd(b)));
+}
 /* The doubles whose sign and exponent are the lowest 12 bits of each lane. */
 SIMD f64x4 d_low_bits_as_exponent(f64x4 a) {
     return _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_castpd_si256(a), 52));
@@ -45,7 +44,15 @@ SIMD double d_sum(f64x4 a) {
 }
 #else
 SIMD void d_store(double *p, f64x4 a) { memcpy(p, a.v, sizeof a); }
-SIMD void d_store_int(int32_t *p, f64x4 a) { for (int i = 0; i < 4; i++) p[i] = (int32_t)A; }
+SIMD f64x4 d_make(double a, double b, double c, double d) { f64x4 r = {{a, b, c, d}}; return r; }
+SIMD i32x8 i_from_doubles(f64x4 a, f64x4 b) {
+    i32x8 r;
+    for (int i = 0; i < 4; i++) {
+        r.v[i] = (int32_t)((A >= 0) & (A < 2147483648.0) ? A : -1);
+        r.v[i + 4] = (int32_t)((B >= 0) & (B < 2147483648.0) ? B : -1);
+    }
+    return r;
+}
 SIMD f64x4 d_low_bits_as_exponent(f64x4 a) {
     uint64_t bits[4];
     memcpy(bits, a.v, sizeof a);
@@ -71,16 +78,22 @@ SIMD void running_maximum(int64_t *p, intptr_t n) {
     for (int64_t largest = i ? p[i - 1] : 0; i < n; i++) p[i] = largest = p[i] > largest ? p[i] : largest;
 }
 
-/* Asks for the cache line `ahead` bytes on from p. It is only a hint, so the address need not be valid. */
-SIMD void prefetch(const void *p, intptr_t ahead) {
+/* Both ask for the cache line `ahead` bytes on from p. It is only a hint, so the address need not be valid.
+ * The far one stops at the second level, so that a long stream does not hold up other misses. */
+#define ADDRESS (const char *)((uintptr_t)p + (uintptr_t)ahead)
 #if defined(__GNUC__)
-    __builtin_prefetch((const void *)((uintptr_t)p + (uintptr_t)ahead));
-    __asm__ volatile(""); /* or GCC deletes a function that does nothing else */
+/* Without the asm, GCC deletes a function that does nothing else. */
+#define FETCH(locality, hint) { __builtin_prefetch(ADDRESS, 0, locality); __asm__ volatile(""); }
 #elif defined(__AVX2__)
-    _mm_prefetch((const char *)((uintptr_t)p + (uintptr_t)ahead), _MM_HINT_T0);
+#define FETCH(locality, hint) { _mm_prefetch(ADDRESS, hint); }
+#else
+#define FETCH(locality, hint) {}
 #endif
-}
+SIMD void prefetch(const void *p, intptr_t ahead) FETCH(3, _MM_HINT_T0)
+SIMD void prefetch_far(const void *p, intptr_t ahead) FETCH(2, _MM_HINT_T1)
 
+#undef ADDRESS
+#undef FETCH
 #undef A
 #undef B
 #undef C

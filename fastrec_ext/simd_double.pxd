@@ -1,5 +1,7 @@
 # The vector primitives of simd_double.h, and the functions built from them that several kernels share.
-from libc.stdint cimport int32_t, int64_t, intptr_t
+from libc.stdint cimport int64_t, intptr_t
+
+from fastrec_ext.simd cimport i32x8
 
 
 cdef extern from "simd_double.h" nogil:
@@ -15,13 +17,14 @@ cdef extern from "simd_double.h" nogil:
     f64x4 d_min(f64x4 a, f64x4 b)
     f64x4 d_max(f64x4 a, f64x4 b)
     f64x4 d_unless_above(f64x4 a, f64x4 b, f64x4 c)
-    f64x4 d_within_or(f64x4 a, f64x4 b, f64x4 c)
     void d_store(double* p, f64x4 a)
-    void d_store_int(int32_t* p, f64x4 a)
+    f64x4 d_make(double a, double b, double c, double d)
+    i32x8 i_from_doubles(f64x4 a, f64x4 b)
     f64x4 d_low_bits_as_exponent(f64x4 a)
     double d_sum(f64x4 a)
     void running_maximum(int64_t* p, intptr_t n)
     void prefetch(const void* p, intptr_t ahead)
+    void prefetch_far(const void* p, intptr_t ahead)
 
 
 cdef inline f64x4 d_exp(f64x4 x) noexcept nogil:

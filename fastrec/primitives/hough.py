@@ -54,7 +54,7 @@ def hough_accumulate(
         # Adding to an untouched page of zeros costs two page faults, so pages that will be hit are written first.
         grid = np.zeros(n_cells + 1)
         if n_cells >= MIN_LAZY_CELLS and n * CELLS_PER_PAGE > n_cells:
-            grid.fill(0)
+            grid[::CELLS_PER_PAGE] = 0
         for start in range(part.start, part.stop, CHUNK):
             rows = slice(start, min(start + CHUNK, part.stop))
             votes = *_readable(points[rows], "coordinates"), *_readable(values[rows], "weights")

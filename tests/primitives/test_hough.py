@@ -39,6 +39,16 @@ def test_edges_and_wild_coordinates(instruction_set):
     assert hough_accumulate([[2**32, 0], [-(2**63), 1], [1, 1]], -2, (2, 2)).tolist() == [[0, 0], [0, -2]]
 
 
+@given(st.integers(1, 40), st.data(), st.sampled_from([np.nan, np.inf, -np.inf]), layouts, layouts)
+def test_a_weight_that_is_not_finite_is_found_anywhere(instruction_set, n, data, wild, layout, weight_layout):
+    coordinates, weights, index = layout(np.zeros((n, 2))), np.ones(n), data.draw(st.integers(0, n - 1))
+    weights[index] = wild
+    with pytest.raises(ValueError, match=rf"weights\[{index}\] is {wild}"):
+        hough_accumulate(coordinates, weight_layout(weights), (2, 2))
+    with pytest.raises(ValueError, match="weights must be finite"):
+        hough_accumulate(coordinates, wild, (2, 2))
+
+
 def test_nothing_to_count():
     assert hough_accumulate([], [], (1, 2)).tolist() == [[0, 0]]
     assert hough_accumulate([[0, 0]], [1], (0, 2)).shape == (0, 2)
