@@ -4,14 +4,13 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from fastrec_ext.simd_double cimport prefetch
-from fastrec_ext.tree_walk cimport ByteNode, FloatNode, MissingNode, Node, advance
+from fastrec_ext.tree_walk cimport CACHE_LINE, ByteNode, FloatNode, MissingNode, Node, advance
 
 
 cdef enum:
     LANES = 2048  # pairs of a row and a tree that are walked in one go
     MIN_LANES = 64  # with fewer rows than this, several trees are walked together
     STEPS_BETWEEN_SWEEPS = 4
-    CACHE_LINE = 64
     LINES_PER_ROW = 16  # fetching this many lines in order takes about as long as one row's misses would
 
 

@@ -1,6 +1,8 @@
 # Sending many samples down decision trees together, without a branch that depends on the data.
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
+from .simd_double cimport prefetch
+
 
 # A sample goes to `child` where its value at `offset` is <= `threshold`, and otherwise to `child + 1`.
 # A leaf is its own child and has the highest threshold (255, or infinity), so samples that arrive early stay put.
@@ -29,7 +31,8 @@ ctypedef fused Node:
 
 
 cdef enum:
-    GROUP = 16  # samples that take each step together: enough to hide its latency, few enough to unroll
+    GROUP = 12  # samples that take each step together: enough to hide its latency, few enough to stay in registers
+    CACHE_LINE = 64
 
 
 cdef inline uint32_t next_node(const Node* node, const uint8_t* sample) noexcept nogil:
@@ -54,6 +57,10 @@ cdef inline void advance(
     while first + GROUP <= n:
         for i in range(GROUP):
             samples[i], places[i] = data + starts[first + i], at[first + i]
+        if Node is ByteNode and first + 2 * GROUP <= n:  # two lines hold the whole of a short row
+            for i in range(GROUP):
+                prefetch(data, starts[first + GROUP + i])
+                prefetch(data, starts[first + GROUP + i] + CACHE_LINE)
         for _ in range(steps):
             for i in range(GROUP):
                 places[i] = next_node(nodes + places[i], samples[i])
