@@ -17,6 +17,7 @@ from fastrec.core.threads import count_threads
 Work = Callable[[], object]
 
 SECONDS_PER_RIVAL = 0.4
+SECONDS_FOR_THREADS = 3
 MIN_ROUND_SECONDS = 1e-3  # quicker calls are timed in batches
 
 
@@ -56,11 +57,16 @@ class Bench:
     def threads(
         self, kernel: str, work: str, run: Callable[[int], object], floor: float, target: float | None = None
     ) -> None:
-        """`run(2)` beside `run(1)`, where the argument is `n_jobs`."""
+        """`run(2)` beside `run(1)`, where the argument is `n_jobs`. They take turns, as a shared host's speed drifts."""
         if count_threads(-1) < 2:
             pytest.skip("there is only one core")
-        two, one = self._time_ours(lambda: run(2)), self.time(lambda: run(1))
-        self.record(Row(kernel, f"{work}, two threads", two, {"one thread": one}, floor, target))
+        alone = timeit.Timer(lambda: run(1), timer=self._timer)
+        ones = [alone.timeit(1)]
+        rounds = max(3, int(SECONDS_FOR_THREADS / ones[0]))
+        self._benchmark.pedantic(lambda: run(2), setup=lambda: ones.append(alone.timeit(1)), rounds=rounds)
+        if not self._benchmark.disabled:
+            two = self._benchmark.stats["min"]
+            self.record(Row(kernel, f"{work}, two threads", two, {"one thread": min(ones)}, floor, target))
 
     def growth(self, kernel: str, work: str, small: Work, large: Work, floor: float = 0.5) -> None:
         """`large` is ten times the size of `small`, so a ratio of 1 is linear growth."""
