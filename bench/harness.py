@@ -57,7 +57,7 @@ class Bench:
     def threads(
         self, kernel: str, work: str, run: Callable[[int], object], floor: float, target: float | None = None
     ) -> None:
-        """`run(2)` beside `run(1)`, where the argument is `n_jobs`. They take turns, as a shared host's speed drifts."""
+        """`run(2)` beside `run(1)`, where the argument is `n_jobs`. They take turns, as a host's speed drifts."""
         if count_threads(-1) < 2:
             pytest.skip("there is only one core")
         alone = timeit.Timer(lambda: run(1), timer=self._timer)
