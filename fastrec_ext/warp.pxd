@@ -6,7 +6,7 @@ from .simd cimport (
     f32x8, f_floor, f_fma, f_from_int, f_less, f_load, f_max, f_min, f_permute, f_select, f_set,
     f_store, f_sub, i32x8, i_add, i_from_float, i_lanes, i_load, i_load_u16, i_set, i_store,
 )
-from .simd_double cimport prefetch
+from .simd_double cimport prefetch_far
 
 
 cdef enum:
@@ -61,7 +61,7 @@ cdef inline void fetch(Plane plane, int low, int high, float first, float last) 
     if -SHORT_ROW < first <= last < first + SHORT_ROW < plane.height + 2 * SHORT_ROW:
         for y in range(max(<Py_ssize_t>first, 0), min(<Py_ssize_t>last + 2, plane.height)):
             for x in range(low, high + 32, 32):
-                prefetch(plane.values, 2 * (y * plane.width + x))
+                prefetch_far(plane.values, 2 * (y * plane.width + x))
 
 
 cdef inline void warp_upright(
