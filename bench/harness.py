@@ -16,8 +16,9 @@ from fastrec.core.threads import count_threads
 
 Work = Callable[[], object]
 
-SECONDS_PER_RIVAL = 0.4
-SECONDS_FOR_THREADS = 3
+SECONDS_PER_TURN = 0.4
+# A shared host slows down for seconds at a time, so both sides take turns, and more if the ratio is under its floor.
+TURNS, MAX_TURNS = 3, 10
 MIN_ROUND_SECONDS = 1e-3  # quicker calls are timed in batches
 
 
@@ -43,35 +44,47 @@ class Bench:
     ) -> None:
         """fastrec beside the fastest of its peers. A peer that is not installed is noted and skipped."""
         row = Row(kernel, work, self._time_ours(ours), {}, floor, target, against_peers=True)
+        calls = {}
         for peer in peers:
             try:
-                call = peer.prepare()
+                calls[peer.name] = peer.prepare()
             except ImportError:
                 row.notes.append(f"{peer.name}: skipped, as it is not installed.")
                 continue
-            row.others[peer.name] = self.time(call)
+            row.others[peer.name] = self._time(calls[peer.name])
             if peer.differs:
                 row.notes.append(f"{peer.name}: {peer.differs}.")
+        if calls:
+            self._take_turns(row, ours, calls[row.rival])
         self.record(row)
 
     def threads(
         self, kernel: str, work: str, run: Callable[[int], object], floor: float, target: float | None = None
     ) -> None:
-        """`run(2)` beside `run(1)`, where the argument is `n_jobs`. They take turns, as a host's speed drifts."""
+        """`run(2)` beside `run(1)`, where the argument is `n_jobs`."""
         if count_threads(-1) < 2:
             pytest.skip("there is only one core")
-        alone = timeit.Timer(lambda: run(1), timer=self._timer)
-        ones = [alone.timeit(1)]
-        rounds = max(3, int(SECONDS_FOR_THREADS / ones[0]))
-        self._benchmark.pedantic(lambda: run(2), setup=lambda: ones.append(alone.timeit(1)), rounds=rounds)
-        if not self._benchmark.disabled:
-            two = self._benchmark.stats["min"]
-            self.record(Row(kernel, f"{work}, two threads", two, {"one thread": min(ones)}, floor, target))
+        self.beside(kernel, f"{work}, two threads", lambda: run(2), "one thread", lambda: run(1), floor, target)
 
     def growth(self, kernel: str, work: str, small: Work, large: Work, floor: float = 0.5) -> None:
         """`large` is ten times the size of `small`, so a ratio of 1 is linear growth."""
-        tenfold = {"10 × a tenth of it": 10 * self.time(small)}
-        self.record(Row(kernel, f"{work}, growth", self._time_ours(large), tenfold, floor))
+        self.beside(kernel, f"{work}, growth", large, "10 × a tenth of it", small, floor, times=10)
+
+    def beside(
+        self,
+        kernel: str,
+        work: str,
+        ours: Work,
+        name: str,
+        other: Work,
+        floor: float,
+        target: float | None = None,
+        times: float = 1,
+    ) -> None:
+        """One call of fastrec beside so many `times` another."""
+        row = Row(kernel, work, self._time_ours(ours), {name: times * self._time(other)}, floor, target)
+        self._take_turns(row, ours, other, times)
+        self.record(row)
 
     def memory(self, kernel: str, work: str, ours: Work, allowance: float) -> None:
         """The most bytes that one call adds to the process, its answer included, beside an allowance."""
@@ -83,17 +96,6 @@ class Bench:
         ours()
         used = max(_peak_bytes() - before, 1)
         self.record(Row(kernel, f"{work}, peak memory", used, {"allowance": allowance}, floor=1, unit="B"))
-
-    def time(self, call: Work) -> float:
-        """The least seconds that one call takes, the same statistic as is taken from pytest-benchmark."""
-        timer = timeit.Timer(call, timer=self._timer)
-        first = timer.timeit(1)
-        if self._benchmark.disabled:
-            return first
-        second = max(timer.timeit(1), 1e-7)  # the first may have compiled or loaded something
-        number = math.ceil(MIN_ROUND_SECONDS / second)
-        rounds = timer.repeat(int(SECONDS_PER_RIVAL / (number * second)), number)
-        return min(first, second, *(seconds / number for seconds in rounds))
 
     def record(self, row: Row) -> None:
         if self._benchmark.disabled:
@@ -107,6 +109,26 @@ class Bench:
     def _time_ours(self, call: Work) -> float:
         self._benchmark(call)
         return math.nan if self._benchmark.disabled else self._benchmark.stats["min"]
+
+    def _time(self, call: Work, known: float | None = None) -> float:
+        """The least seconds that one call takes, as from pytest-benchmark. `known` is the least of earlier turns."""
+        timer = timeit.Timer(call, timer=self._timer)
+        if known is None:
+            known = timer.timeit(1)  # it may compile or load something
+        if self._benchmark.disabled:
+            return known
+        least = max(min(known, timer.timeit(1)), 1e-7)
+        number = math.ceil(MIN_ROUND_SECONDS / least)
+        rounds = timer.repeat(int(SECONDS_PER_TURN / (number * least)), number)
+        return min([least, *(seconds / number for seconds in rounds)])
+
+    def _take_turns(self, row: Row, ours: Work, rival: Work, times: float = 1) -> None:
+        name = row.rival
+        for turn in range(1, 0 if self._benchmark.disabled else MAX_TURNS):
+            if turn >= TURNS and row.ratio >= row.floor:
+                return
+            row.ours = self._time(ours, row.ours)
+            row.others[name] = times * self._time(rival, row.others[name] / times)
 
 
 def _peak_bytes() -> int:

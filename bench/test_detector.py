@@ -1,10 +1,9 @@
-import functools
+from functools import cache, partial
 
 import numpy as np
 import pytest
 
 import fastrec_ext as ext
-from bench.table import Row
 from bench.test_hough import histogram_peers
 from fastrec import HoughForestDetector
 from fastrec.core.boxes import iou
@@ -15,7 +14,7 @@ from tests.twins import voting as twin
 NAME = "Detector"
 
 
-@functools.cache
+@cache
 def scenes(seed):
     return make_scenes(24, n_kinds=1, random_state=seed)
 
@@ -69,8 +68,8 @@ def test_a_large_image_loses_nothing_and_costs_the_same_a_pixel(bench, detector,
     found = detector.set_params(n_jobs=1).detect(image).boxes
     assert (iou(boxes, found).max(axis=1) > 0.5).mean() > 0.9
     work = f"{len(image):,}×{len(image):,} with {len(boxes):,} objects"
-    scaled = {"1,000×1,000, scaled up": bench.time(lambda: detector.detect(small)) * image.size / small.size}
-    bench.record(Row(NAME, work, bench.time(lambda: detector.detect(image)), scaled, floor=0.65, target=0.77))
+    calls = partial(detector.detect, image), "1,000×1,000, scaled up", partial(detector.detect, small)
+    bench.beside(NAME, work, *calls, floor=0.65, target=0.77, times=image.size / small.size)
 
 
 def test_memory(bench, detector, large):
