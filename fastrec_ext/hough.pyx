@@ -27,6 +27,7 @@ ctypedef fused weight_t:
 cdef enum:
     STEP = 8  # votes
     AHEAD = 512  # votes
+    CACHED_CELLS = 1 << 16  # a smaller grid stays in the cache unasked
     MAX_AXES = 32
 
 
@@ -38,6 +39,9 @@ ctypedef struct Work:
     double* grid
 
 # The commonest layouts of votes get a build of their own, whose strides are constants.
+ctypedef struct Line:
+    char unused
+
 ctypedef struct Pairs:
     char unused
 
@@ -45,6 +49,7 @@ ctypedef struct Columns:
     char unused
 
 ctypedef fused layout:
+    Line
     Pairs
     Columns
     Work
@@ -67,11 +72,14 @@ cdef bint add_steps(const number* votes, const weight_t* weights, const Work wor
     cdef int32_t[2][STEP] cells
     cdef i32x8 flat, signs, places
     cdef f64x4 zeros = d_set(0)
-    if layout is Pairs:
+    if layout is Line:
+        d, stride = 1, 1
+    elif layout is Pairs:
         d, stride, axis_stride = 2, 2, 1
     elif layout is Columns:
-        stride = 1
-    i_store(cells[1], i_set(0))
+        d, stride = 2, 1
+    for i in range(2):
+        i_store(cells[i], i_set(0))
     for step in range(n_steps + 1):
         if step < n_steps:
             flat = signs = i_set(0)
@@ -90,8 +98,10 @@ cdef bint add_steps(const number* votes, const weight_t* weights, const Work wor
                 zeros = d_add(zeros, times_zero(weights, 1))
             elif spacing or step == 1:
                 zeros = d_add(zeros, times_zero(weights, spacing))
+            if work.outside > CACHED_CELLS:
+                for i in range(STEP):
+                    prefetch(work.grid + cells[step & 1][i], 0)
             for i in range(STEP):
-                prefetch(work.grid + cells[step & 1][i], 0)
                 work.grid[cells[~step & 1][i]] += <double>weights[i * spacing]
             weights += STEP * spacing
     return d_sum(zeros) == 0
@@ -102,9 +112,11 @@ cdef bint add_votes(const number* coordinates, const weight_t* weights, const Wo
     cdef double[STEP] rest_weights
     cdef Py_ssize_t first = work.n - work.n % STEP, i, j
     cdef bint finite
-    if work.d == 2 and work.row_stride == 2 and work.axis_stride == 1:
+    if work.d == 1 and work.row_stride == 1:
+        finite = add_steps(coordinates, weights, work[0], <Line*>NULL)
+    elif work.d == 2 and work.row_stride == 2 and work.axis_stride == 1:
         finite = add_steps(coordinates, weights, work[0], <Pairs*>NULL)
-    elif work.row_stride == 1:
+    elif work.d == 2 and work.row_stride == 1:
         finite = add_steps(coordinates, weights, work[0], <Columns*>NULL)
     else:
         finite = add_steps(coordinates, weights, work[0], <Work*>NULL)

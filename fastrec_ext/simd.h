@@ -62,9 +62,6 @@ SIMD i32x8 i_min(i32x8 a, i32x8 b) I32(_mm256_min_epi32(a, b), A < B ? A : B)
 SIMD i32x8 i_max(i32x8 a, i32x8 b) I32(_mm256_max_epi32(a, b), A > B ? A : B)
 SIMD i32x8 i_and(i32x8 a, i32x8 b) I32(_mm256_and_si256(a, b), A & B)
 SIMD i32x8 i_or(i32x8 a, i32x8 b) I32(_mm256_or_si256(a, b), A | B)
-/* a where c is negative, and otherwise b. */
-SIMD i32x8 i_select_negative(i32x8 c, i32x8 a, i32x8 b)
-    I32(_mm256_blendv_epi8(b, a, _mm256_srai_epi32(c, 31)), C < 0 ? A : B)
 SIMD i32x8 i_shift_left(i32x8 a, int n) I32(_mm256_slli_epi32(a, n), (int32_t)((uint32_t)A << n))
 /* Towards zero. The caller keeps the lanes within the range of int32. */
 SIMD i32x8 i_from_float(f32x8 a) I32(_mm256_cvttps_epi32(a), (int32_t)A)
@@ -75,6 +72,8 @@ SIMD void i_store(int32_t *p, i32x8 a) { _mm256_storeu_si256((__m256i *)p, a); }
 SIMD f32x8 f_from_bits(i32x8 a) { return _mm256_castsi256_ps(a); }
 /* Bit i is set where lane i of the mask is. */
 SIMD int i_mask_bits(i32x8 a) { return _mm256_movemask_ps(_mm256_castsi256_ps(a)); }
+/* a where c is negative, and otherwise b. */
+SIMD i32x8 i_select_negative(i32x8 c, i32x8 a, i32x8 b) { return _mm256_blendv_epi8(b, a, _mm256_srai_epi32(c, 31)); }
 /* Lanes must lie in 0..255. */
 SIMD void i_store_u8(uint8_t *p, i32x8 a) {
     __m128i words = _mm_packs_epi32(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
@@ -109,10 +108,20 @@ SIMD void f_transpose(f32x8 *m) {
     }
 }
 #else
+/* GCC vectorises a choice in a loop, but makes branches of it once the loop is unrolled. */
+#ifdef __GNUC__
+#define KEEP_LOOP _Pragma("GCC unroll 4")
+#else
+#define KEEP_LOOP
+#endif
 SIMD void f_store(float *p, f32x8 a) { memcpy(p, a.v, sizeof a); }
 SIMD void i_store(int32_t *p, i32x8 a) { memcpy(p, a.v, sizeof a); }
 SIMD f32x8 f_from_bits(i32x8 a) { f32x8 r; memcpy(r.v, a.v, sizeof a); return r; }
 SIMD int i_mask_bits(i32x8 a) { int bits = 0; for (int i = 0; i < 8; i++) bits |= (A < 0) << i; return bits; }
+SIMD i32x8 i_select_negative(i32x8 c, i32x8 a, i32x8 b) {
+    KEEP_LOOP for (int i = 0; i < 8; i++) B ^= (A ^ B) & -(C < 0);
+    return b;
+}
 SIMD void i_store_u8(uint8_t *p, i32x8 a) { for (int i = 0; i < 8; i++) p[i] = (uint8_t)A; }
 SIMD float f_sum(f32x8 a) {
     return ((a.v[0] + a.v[4]) + (a.v[2] + a.v[6])) + ((a.v[1] + a.v[5]) + (a.v[3] + a.v[7]));

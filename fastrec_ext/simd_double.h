@@ -46,11 +46,11 @@ SIMD double d_sum(f64x4 a) {
 SIMD void d_store(double *p, f64x4 a) { memcpy(p, a.v, sizeof a); }
 SIMD f64x4 d_make(double a, double b, double c, double d) { f64x4 r = {{a, b, c, d}}; return r; }
 SIMD i32x8 i_from_doubles(f64x4 a, f64x4 b) {
+    double both[8];
     i32x8 r;
-    for (int i = 0; i < 4; i++) {
-        r.v[i] = (int32_t)((A >= 0) & (A < 2147483648.0) ? A : -1);
-        r.v[i + 4] = (int32_t)((B >= 0) & (B < 2147483648.0) ? B : -1);
-    }
+    for (int i = 0; i < 4; i++) both[i] = A, both[i + 4] = B;
+    KEEP_LOOP for (int i = 0; i < 8; i++) both[i] = (both[i] >= 0) & (both[i] < 2147483648.0) ? both[i] : -1;
+    KEEP_LOOP for (int i = 0; i < 8; i++) r.v[i] = (int32_t)both[i];
     return r;
 }
 SIMD f64x4 d_low_bits_as_exponent(f64x4 a) {
