@@ -1,14 +1,10 @@
 """Small pictures of single objects: resizing, sampling on a bent grid, and standardising."""
 
 from libc.math cimport fabs, sqrt
-from libc.stdint cimport uint8_t, uint16_t
 
+from .pixels cimport pixel_t
 from .workspace cimport floats_of, workspace
 
-ctypedef fused pixel_t:
-    uint8_t
-    uint16_t
-    float
 
 cdef enum:
     GAP = 3  # blocks of pixels are averaged first, so far as that leaves this many blocks to an output pixel

@@ -1,15 +1,12 @@
 """An image's pixels to 16-bit planes, and a plane to a smaller one."""
 
-from libc.stdint cimport int64_t, uint8_t, uint16_t
+from libc.stdint cimport int64_t, uint16_t
 
+from .pixels cimport pixel_t
 from .simd cimport f32x8, f_fma, f_load, f_max, f_min, f_set, f_store
 from .warp cimport Affine, Plane, warp, warp_scratch, whole_vectors
 from .workspace cimport floats_of, workspace
 
-ctypedef fused pixel_t:
-    uint8_t
-    uint16_t
-    float
 
 cdef enum:
     BAND = 16  # rows resampled at a time
