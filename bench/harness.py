@@ -123,8 +123,10 @@ class Bench:
         return min([least, *(seconds / number for seconds in rounds)])
 
     def _take_turns(self, row: Row, ours: Work, rival: Work, times: float = 1) -> None:
+        if self._benchmark.disabled:
+            return
         name = row.rival
-        for turn in range(1, 0 if self._benchmark.disabled else MAX_TURNS):
+        for turn in range(1, MAX_TURNS):
             if turn >= TURNS and row.ratio >= row.floor:
                 return
             row.ours = self._time(ours, row.ours)
