@@ -1,17 +1,11 @@
 """A grey pyramid in octaves, and patches cut from it at any size and heading."""
 
-from libc.stdint cimport uint8_t, uint16_t
-
 from .lens cimport Lens, cut_patch, lens_of
+from .pixels cimport pixel_t
 from .workspace cimport floats_of, workspace
 
 cdef enum:
     WORTH_THE_GIL = 20_000  # fewer pixels are done sooner than the GIL could be handed over and taken back
-
-ctypedef fused pixel_t:
-    uint8_t
-    uint16_t
-    float
 
 
 def to_grey(const pixel_t[:, ::1] rows, const float[::1] weights, float[:, ::1] out):
